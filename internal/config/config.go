@@ -1,0 +1,140 @@
+// Package config reads and checks tradewind.yaml.
+package config
+
+import (
+	"net/netip"
+	"net/url"
+	"time"
+
+	"tradewind/internal/llm"
+	"tradewind/internal/routing"
+)
+
+// Config is a checked tradewind.yaml, with defaults filled in and every key and certificate read.
+type Config struct {
+	// Fleet keeps apart installations that share one Redis.
+	Fleet   string
+	Gateway Gateway
+	Admin   Admin
+	// Redis is a URL that may hold a password. It is empty when state stays in memory.
+	Redis    Secret
+	Egress   Egress
+	Regions  map[string]Region
+	Backends map[string]Backend
+	// Models is keyed by exact name or by routing.Pattern.
+	Models  map[string]Model
+	Tenants map[string]Tenant
+
+	// Files lists the config file and every file it names, so that all of them can be watched.
+	Files []string
+}
+
+// Gateway is the endpoint that clients call.
+type Gateway struct {
+	Listen netip.AddrPort
+	// Region is assumed for an Envoy or extproc that states none.
+	Region   string
+	TLS      *KeyPair
+	MaxBody  int64
+	Attempts int
+	// Extproc holds host:port or unix:/path addresses, as Envoy reaches them.
+	Extproc      []string
+	TenantHeader *TenantHeader
+}
+
+// KeyPair is a PEM certificate chain and its private key.
+type KeyPair struct {
+	Cert []byte
+	Key  Secret
+}
+
+// TenantHeader names a request header that states the tenant in place of a key.
+type TenantHeader struct {
+	Name string
+	// From lists the networks that may send it. The user's own edge always may.
+	From []netip.Prefix
+}
+
+// Admin is the operator's HTTP endpoint.
+type Admin struct {
+	Listen netip.AddrPort
+	Token  Secret
+}
+
+// Egress says how backends are reached.
+type Egress struct {
+	// CA is PEM. At the top level it adds to the system's roots; on a backend it replaces them.
+	CA []byte
+}
+
+// Region is a place where data is processed.
+type Region struct {
+	// Scope is routing.Global for a region that lies in none of the narrower scopes.
+	Scope      routing.Scope
+	Compliance []string
+	// Extproc replaces Gateway.Extproc for the Envoys of this region.
+	Extproc []string
+}
+
+// Backend is a provider's API or an inference server.
+type Backend struct {
+	// URL stands in for the client's /v1. Its path has no trailing slash, and it has no query or user.
+	URL    *url.URL
+	Region string
+	APIKey Secret
+	// KeyHeader is in lower case.
+	KeyHeader string
+	Endpoints llm.EndpointSet
+	Headers   map[string]string
+	Query     map[string]string
+	Egress    Egress
+	// StreamUsage lets the gateway ask for token counts on streams whose client did not.
+	StreamUsage bool
+	Probe       Probe
+}
+
+// Credential is the value of the backend's KeyHeader.
+func (b Backend) Credential() Secret {
+	if b.APIKey != "" && b.KeyHeader == "authorization" {
+		return "Bearer " + b.APIKey
+	}
+	return b.APIKey
+}
+
+// Probe says how the collector watches a backend.
+type Probe struct {
+	Health bool
+	// Inference is the interval between paid one-token requests; zero means none.
+	Inference time.Duration
+	// Metrics is where the backend reports its queue; nil means nowhere.
+	Metrics *url.URL
+}
+
+// Model is a name that clients ask for.
+type Model struct {
+	Strategy routing.Strategy
+	Tuning   routing.Tuning
+	SLO      routing.SLO
+	Timeouts routing.Timeouts
+	Targets  []Target
+}
+
+// Target is one model on one backend.
+type Target struct {
+	Backend string
+	// Model is the backend's name for it; empty passes the client's name through.
+	Model  string
+	Price  routing.Price
+	Weight int
+}
+
+// Tenant is a caller with keys and a residency boundary.
+type Tenant struct {
+	APIKeys []Secret
+	Scope   routing.Scope
+	// Compliance is sorted and in lower case, here and on regions.
+	Compliance []string
+	// Models holds exact names and patterns; empty allows all.
+	Models     []routing.Pattern
+	AnyGateway bool
+}

@@ -1,0 +1,41 @@
+package routing
+
+import "time"
+
+// Readings is what the collector of one gateway region has seen.
+type Readings struct {
+	// Backends is keyed by backend name.
+	Backends map[string]BackendReading `json:"backends,omitempty"`
+	// Inferences is keyed by TargetID.
+	Inferences map[string]InferenceReading `json:"inferences,omitempty"`
+}
+
+// BackendReading is a backend's latest health probe and queue depth. Each part is nil until it has been
+// read, and states its age rather than a time, because the machines' clocks may differ.
+type BackendReading struct {
+	Health *HealthReading `json:"health,omitempty"`
+	Queue  *QueueReading  `json:"queue,omitempty"`
+}
+
+// HealthReading is the result of the free probes.
+type HealthReading struct {
+	Age time.Duration `json:"age"`
+	// Problem says why the backend is down; it is empty when the backend is up.
+	Problem string `json:"problem,omitempty"`
+}
+
+// QueueReading is an inference server's own count of its requests.
+type QueueReading struct {
+	Age     time.Duration `json:"age"`
+	Waiting int           `json:"waiting"`
+	Running int           `json:"running"`
+}
+
+// InferenceReading is the result of the latest paid one-token request.
+type InferenceReading struct {
+	// Sequence changes with each probe, so that a reader counts each once.
+	Sequence uint64        `json:"sequence"`
+	Age      time.Duration `json:"age"`
+	Took     time.Duration `json:"took"`
+	Problem  string        `json:"problem,omitempty"`
+}
