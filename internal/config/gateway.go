@@ -1,0 +1,41 @@
+package config
+
+import "net/netip"
+
+var gatewayKind = object("gateway",
+	optional("listen", "The address that clients call. Beyond loopback, it needs tenants.",
+		listenKind.orElse("127.0.0.1:8080"), func(g *Gateway) *netip.AddrPort { return &g.Listen }),
+	optional("region", "Where the gateway runs, for an Envoy or extproc that states no region of its own.",
+		regionReference, func(g *Gateway) *string { return &g.Region }),
+	optional("tls", "Serves HTTPS with this certificate.",
+		pointerTo(keyPairKind), func(g *Gateway) **KeyPair { return &g.TLS }),
+	optional("max_body", "The largest request body, in bytes or with a unit.",
+		byteSize(1<<10, 512<<20).orElse("32MiB"), func(g *Gateway) *int64 { return &g.MaxBody }),
+	optional("attempts", "How many times one request may be tried, the first included.",
+		integer(1, 10).orElse(3), func(g *Gateway) *int { return &g.Attempts }),
+	optional("extproc", "Where Envoy reaches the extprocs: host:port or unix:/path.",
+		extprocKind.orElse("127.0.0.1:9002"), func(g *Gateway) *[]string { return &g.Extproc }),
+	optional("tenant_header", "A trusted request header that states the tenant in place of a key.",
+		pointerTo(tenantHeaderKind), func(g *Gateway) **TenantHeader { return &g.TenantHeader }),
+)
+
+var tenantHeaderKind = shortOrLong(
+	convert(headerName(checkTenantHeader), func(_ *value, name string, h *TenantHeader) { h.Name = name }),
+	object("tenant_header",
+		required("name", "The header's name, such as "+ownTenantHeader+".",
+			headerName(checkTenantHeader), func(h *TenantHeader) *string { return &h.Name }),
+		optional("from", "The addresses or networks that may send it, besides your own edge.",
+			listOf(networkKind), func(h *TenantHeader) *[]netip.Prefix { return &h.From }),
+	),
+)
+
+var adminKind = object("admin",
+	optional("listen", "The address of the admin API and metrics. Beyond loopback, it needs a token.",
+		listenKind.orElse("127.0.0.1:9090"), func(a *Admin) *netip.AddrPort { return &a.Listen }),
+	optional("token", "The secret that admin requests must present.",
+		secretKind, func(a *Admin) *Secret { return &a.Token }),
+).then(func(v *value, a *Admin) {
+	if !a.Listen.Addr().IsLoopback() && !v.has("token") {
+		v.field("listen").failf("beyond loopback, admin needs a token; add token: {env: NAME}, or listen on 127.0.0.1")
+	}
+})

@@ -1,0 +1,73 @@
+package config
+
+import (
+	"iter"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+)
+
+const (
+	// Each suggestion scans every candidate, so their number is capped to keep a load linear.
+	maxSuggestions = 200
+	maxQuoted      = 64
+	maxListed      = 8
+)
+
+// closest finds the candidate that was most likely meant. Ties go to the first in sorted order.
+func (r *reader) closest(typed string, candidates iter.Seq[string]) (best string, found bool) {
+	if r.suggestionsMade++; r.suggestionsMade > maxSuggestions || len(typed) > maxQuoted {
+		return "", false
+	}
+	typed = strings.ToLower(typed)
+	allowed := min(1+len(typed)/4, 3)
+	least := allowed + 1
+	for candidate := range candidates {
+		if len(candidate) > maxModelName {
+			continue
+		}
+		lower := strings.ToLower(candidate)
+		distance := levenshtein.ComputeDistance(typed, lower)
+		if len(typed) >= 2 && (strings.HasPrefix(lower, typed) || strings.HasSuffix(lower, "_"+typed)) {
+			distance = min(distance, allowed) // A short form: EU for EUROPE, key for api_key.
+		}
+		if distance < least || (distance == least && found && candidate < best) {
+			best, least, found = candidate, distance, true
+		}
+	}
+	return best, found
+}
+
+// adviseDeclared says what to write in place of a name that is not in the given section.
+func adviseDeclared[T any](r *reader, typed, section string, declared map[string]T) string {
+	if meant, found := r.closest(typed, maps.Keys(declared)); found {
+		return "did you mean " + quote(meant) + "?"
+	}
+	advice := "add it under " + section
+	if len(declared) <= maxListed {
+		names := slices.Sorted(maps.Keys(declared))
+		for i, name := range names {
+			names[i] = quote(name)
+		}
+		advice += ", or use one of " + strings.Join(names, ", ")
+	}
+	return advice
+}
+
+var keyLike = regexp.MustCompile(`[A-Za-z0-9]{20}|\bsk-|://`)
+
+// quote is how text from the file enters a message. Fields meant for secrets are never quoted at all;
+// this guards against a key that was pasted into some other field.
+func quote(text string) string {
+	if len(text) > maxQuoted {
+		text = strings.ToValidUTF8(text[:maxQuoted], "") + "…"
+	}
+	if keyLike.MatchString(text) {
+		return redacted
+	}
+	return strconv.Quote(text)
+}
