@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strings"
 
 	"go.yaml.in/yaml/v4"
 	"go.yaml.in/yaml/v4/plugin/loaderlimits"
@@ -94,43 +93,4 @@ func (e *expansion) measure(node *yaml.Node, depth int) (at *yaml.Node, excess s
 		}
 	}
 	return nil, ""
-}
-
-// syntaxProblem adds advice to the library's error, and replaces the messages that quote the file.
-func syntaxProblem(err error, data []byte) Problem {
-	failure, ok := errors.AsType[*yaml.LoadError](err)
-	if !ok {
-		return Problem{Line: 1, Column: 1, Message: "not valid YAML"}
-	}
-	p := Problem{Line: max(failure.Mark.Line, 1), Column: max(failure.Mark.Column, 1)}
-	switch {
-	case failure.Stage == yaml.ReaderStage:
-		before := data[:min(failure.Mark.Index, len(data))]
-		p.Line, p.Column = bytes.Count(before, []byte("\n"))+1, len(before)-bytes.LastIndexByte(before, '\n')
-		p.Message = "this is a control character or is not UTF-8; save the file as plain UTF-8 text"
-	case failure.Stage == yaml.ResolverStage:
-		p.Message = "the value does not fit its !! tag; remove the tag"
-	case strings.HasPrefix(failure.Message, "unknown anchor"), strings.Contains(failure.ContextMsg, "alias"):
-		p.Message = `* starts a YAML alias, and no anchor above has this name; put a pattern in quotes, as in "*"`
-	case strings.Contains(failure.Message, "max depth"):
-		p.Message = fmt.Sprintf("values nest more than %d deep", maxDepth)
-	case indentedWithTab(data, p.Line):
-		p.Message = "YAML does not allow tabs in indentation; use spaces"
-	default:
-		p.Message = "not valid YAML: " + failure.Message
-		if line := failure.ContextMark.Line; line > 0 && line != p.Line {
-			p.Message += fmt.Sprintf(" (%s from line %d)", failure.ContextMsg, line)
-		}
-		p.Message += "; check the indentation and brackets, and put quotes around text that holds [ ] { } or a colon"
-	}
-	return p
-}
-
-func indentedWithTab(data []byte, lineNumber int) bool {
-	for line := range bytes.Lines(data) {
-		if lineNumber--; lineNumber == 0 {
-			return bytes.HasPrefix(bytes.TrimLeft(line, " "), []byte("\t"))
-		}
-	}
-	return false
 }

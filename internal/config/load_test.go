@@ -47,13 +47,7 @@ func problemsOf(t *testing.T, err error) *Problems {
 	return problems
 }
 
-func mustURL(text string) *url.URL {
-	u, err := url.Parse(text)
-	if err != nil {
-		panic(err)
-	}
-	return u
-}
+func mustURL(text string) *url.URL { return must(url.Parse(text)) }
 
 func assertEqual(t *testing.T, want, got any) {
 	t.Helper()

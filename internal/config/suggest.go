@@ -32,14 +32,24 @@ func (r *reader) closest(typed string, candidates iter.Seq[string]) (best string
 		}
 		lower := strings.ToLower(candidate)
 		distance := levenshtein.ComputeDistance(typed, lower)
-		if len(typed) >= 2 && (strings.HasPrefix(lower, typed) || strings.HasSuffix(lower, "_"+typed)) {
-			distance = min(distance, allowed) // A short form: EU for EUROPE, key for api_key.
+		if distance > allowed && (isShortFor(typed, lower) || (distance == 2 && sameLetters(typed, lower))) {
+			distance = allowed
 		}
 		if distance < least || (distance == least && found && candidate < best) {
 			best, least, found = candidate, distance, true
 		}
 	}
 	return best, found
+}
+
+// isShortFor holds for eu and europe, or key and api_key.
+func isShortFor(short, full string) bool {
+	return len(short) >= 2 && (strings.HasPrefix(full, short) || strings.HasSuffix(full, "_"+short))
+}
+
+// sameLetters catches two swapped letters, which count as two edits: too many for a word as short as url.
+func sameLetters(a, b string) bool {
+	return slices.Equal(slices.Sorted(slices.Values([]byte(a))), slices.Sorted(slices.Values([]byte(b))))
 }
 
 // adviseDeclared says what to write in place of a name that is not in the given section.
