@@ -45,12 +45,19 @@ var defaultTiming = timing{
 	readingLifetime:  time.Minute,
 }
 
+// Each kind of probe has its own limit on how many run at once, so that one that hangs can't crowd out another.
+const (
+	maxHealthProbes = 256
+	maxScrapes      = 128
+	maxPaidProbes   = 32
+)
+
 type collector struct {
 	Options
 	timing   timing
 	readings *readings
 	metrics  *metrics
-	// Each kind of probe has its own limit, so that one that hangs can't crowd out another.
+
 	healthSlots, queueSlots, inferenceSlots limiter
 	// mayPay is set while the store confirms that no other collector is probing.
 	mayPay atomic.Bool
@@ -70,7 +77,7 @@ func run(ctx context.Context, o Options, t timing) {
 	o.Log = cmp.Or(o.Log, slog.New(slog.DiscardHandler)).With("region", o.Region)
 	c := &collector{
 		Options: o, timing: t, readings: newReadings(),
-		healthSlots: make(limiter, 256), queueSlots: make(limiter, 128), inferenceSlots: make(limiter, 32),
+		healthSlots: make(limiter, maxHealthProbes), queueSlots: make(limiter, maxScrapes), inferenceSlots: make(limiter, maxPaidProbes),
 		jobs: map[jobKey]*job{}, histories: map[string]*paidHistory{},
 	}
 	c.metrics = newMetrics(c.readings)

@@ -1,7 +1,9 @@
 package mock
 
 import (
+	"bytes"
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 
@@ -10,8 +12,11 @@ import (
 	"tradewind/internal/llm"
 )
 
-// bytesPerToken is the usual rule of thumb for English.
-const bytesPerToken = 4
+const (
+	// bytesPerToken is the usual rule of thumb for English.
+	bytesPerToken = 4
+	maxSafeDepth  = 100_000
+)
 
 // request is the little of a body that shapes the reply.
 type request struct {
@@ -26,7 +31,7 @@ type request struct {
 
 func parseRequest(endpoint llm.Endpoint, body []byte) (request, error) {
 	root := gjson.ParseBytes(body)
-	if !root.IsObject() || !gjson.ValidBytes(body) {
+	if !root.IsObject() || !validJSON(body) {
 		return request{}, errors.New("the body is not a JSON object")
 	}
 	r := request{endpoint: endpoint, fields: root.Map()}
@@ -52,7 +57,16 @@ func parseRequest(endpoint llm.Endpoint, body []byte) (request, error) {
 	return r, nil
 }
 
-func tokensIn(bytes int) int { return max(1, bytes/bytesPerToken) }
+// validJSON prefers gjson for its speed. gjson recurses without limit, so a body that could nest deeply enough
+// to overflow the stack goes to encoding/json, which has one.
+func validJSON(body []byte) bool {
+	if bytes.Count(body, []byte("["))+bytes.Count(body, []byte("{")) > maxSafeDepth {
+		return json.Valid(body)
+	}
+	return gjson.ValidBytes(body)
+}
+
+func tokensIn(length int) int { return max(1, length/bytesPerToken) }
 
 // toolCall is a call with one string argument.
 type toolCall struct{ name, parameter string }
