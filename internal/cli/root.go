@@ -32,7 +32,11 @@ func newRootCommand() *cobra.Command {
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand()
+	cobra.EnableCommandSorting = false
+	root.AddCommand(
+		newDemoCommand(), newInitCommand(), newCheckCommand(), newRunCommand(),
+		newXDSCommand(), newExtprocCommand(), newEnvoyConfigCommand(), newMockCommand(), newHealthCommand(),
+	)
 	return root
 }
 

@@ -84,3 +84,11 @@ const (
 	OpenAI Dialect = iota
 	Anthropic
 )
+
+// DialectOf tells which API a client is speaking. Both have /v1/models, where only Anthropic's version header differs.
+func DialectOf(path string, hasAnthropicVersion bool) Dialect {
+	if strings.HasPrefix(path, Messages.Path()) || hasAnthropicVersion && strings.HasPrefix(path, ModelsPath) {
+		return Anthropic
+	}
+	return OpenAI
+}

@@ -1,0 +1,79 @@
+package envoy
+
+import (
+	_ "embed"
+	"fmt"
+	"net"
+	"strconv"
+	"strings"
+	"text/template"
+
+	"tradewind/internal/llm"
+	"tradewind/internal/trust"
+	"tradewind/internal/wire"
+)
+
+//go:embed bootstrap.yaml.tmpl
+var bootstrapTemplate string
+
+var templates = template.Must(template.New("").Funcs(template.FuncMap{
+	"quote":   func(text string) string { return string(llm.Quote(text)) },
+	"address": flowAddress,
+}).Parse(bootstrapTemplate))
+
+// DefaultMaxHeap is the heap size, in bytes, near which Envoy refuses new requests.
+const DefaultMaxHeap = 2 << 30
+
+// Bootstrap says how an Envoy finds the xds server. It holds no secret: Envoy reads the token from its environment.
+type Bootstrap struct {
+	// XDS and Admin are host:port or unix:/path. Without Admin, Envoy has no admin endpoint.
+	XDS, Admin string
+	// Region is empty for the config's default.
+	Region string
+	// TLS names the files for mutual TLS, as Envoy sees them. Its token is not used.
+	TLS     trust.Credentials
+	MaxHeap uint64
+}
+
+// Whole is the config of an Envoy that does nothing else.
+func (b Bootstrap) Whole() (string, error) { return b.render("whole") }
+
+// DropIn is what an Envoy that already runs from a static file must gain.
+func (b Bootstrap) DropIn() (string, error) { return b.render("drop-in") }
+
+func (b Bootstrap) render(form string) (string, error) {
+	if err := b.TLS.Validate(); err != nil {
+		return "", err
+	}
+	if b.Admin != "" && !strings.HasPrefix(b.Admin, "unix:") && !trust.IsLoopback(b.Admin) {
+		return "", fmt.Errorf("the Envoy admin address %s must be on loopback, because it has no authentication", b.Admin)
+	}
+	if _, err := flowAddress(b.XDS); err != nil {
+		return "", err
+	}
+	host, _, _ := net.SplitHostPort(b.XDS)
+	onSocket := strings.HasPrefix(b.XDS, "unix:")
+	if onSocket {
+		host = "localhost"
+	}
+	var text strings.Builder
+	err := templates.ExecuteTemplate(&text, form, map[string]any{
+		"B": b, "Edge": form == "drop-in", "XDSHost": host, "XDSIsIP": net.ParseIP(host) != nil, "XDSIsSocket": onSocket,
+		"Authorization": wire.EnvoyAuthorization, "RegionKey": wire.RegionMetadata, "EdgeKey": wire.EdgeMetadata,
+		"Region": strings.ReplaceAll(b.Region, "%", "%%"), "Front": wire.FrontListener,
+		"Identity": wire.IdentitySecret, "PeerCA": wire.PeerCASecret,
+	})
+	return text.String(), err
+}
+
+func flowAddress(address string) (string, error) {
+	if path, isSocket := strings.CutPrefix(address, "unix:"); isSocket {
+		return fmt.Sprintf("{pipe: {path: %s}}", llm.Quote(path)), nil
+	}
+	host, portText, err := net.SplitHostPort(address)
+	port, portErr := strconv.ParseUint(portText, 10, 16)
+	if err != nil || portErr != nil || host == "" {
+		return "", fmt.Errorf("the address %q is neither host:port nor unix:/path", address)
+	}
+	return fmt.Sprintf("{socket_address: {address: %s, port_value: %d}}", llm.Quote(host), port), nil
+}

@@ -1,0 +1,90 @@
+package extproc
+
+import (
+	"encoding/base64"
+	"strings"
+	"time"
+
+	datav3 "github.com/envoyproxy/go-control-plane/envoy/data/accesslog/v3"
+	accesslogv3 "github.com/envoyproxy/go-control-plane/envoy/service/accesslog/v3"
+	"google.golang.org/protobuf/types/known/structpb"
+
+	"tradewind/internal/llm"
+	"tradewind/internal/routing"
+	"tradewind/internal/wire"
+)
+
+// accessLog settles the attempts whose end no extproc saw: streams, and failures of Envoy's own.
+// An entry can reach any replica, so it must be enough by itself.
+type accessLog struct {
+	accesslogv3.UnimplementedAccessLogServiceServer
+	service *Service
+}
+
+func (l accessLog) StreamAccessLogs(stream accesslogv3.AccessLogService_StreamAccessLogsServer) error {
+	l.service.untilStopping(func() {
+		for {
+			batch, err := stream.Recv()
+			if err != nil {
+				return
+			}
+			for _, entry := range batch.GetHttpLogs().GetLogEntry() {
+				l.settle(entry)
+			}
+		}
+	})
+	return nil
+}
+
+func (l accessLog) settle(entry *datav3.HTTPAccessLogEntry) {
+	common, table := entry.GetCommonProperties(), l.service.table.Load()
+	if table == nil || entry.GetResponse().GetResponseCodeDetails() == wire.OwnReplyDetails {
+		return
+	}
+	if common.GetUpstreamCluster() == wire.FallbackCluster {
+		l.service.metrics.fallbacks.Inc()
+		return
+	}
+	ticket := ticketIn(common.GetMetadata())
+	target := table.Targets()[ticket[wire.TicketTarget].GetStringValue()]
+	if target == nil || common.GetResponseFlags().GetNoClusterFound() {
+		return
+	}
+	outcome := outcomeOf(entry, ticket)
+	outcome.Started = time.Now().Add(-outcome.Took)
+	l.service.settle(target, &outcome)
+}
+
+func outcomeOf(entry *datav3.HTTPAccessLogEntry, ticket map[string]*structpb.Value) routing.Outcome {
+	common, response := entry.GetCommonProperties(), entry.GetResponse()
+	outcome := routing.Outcome{
+		Endpoint:   min(llm.Endpoint(ticket[wire.TicketEndpoint].GetNumberValue()), llm.NumEndpoints-1),
+		Took:       common.GetDuration().AsDuration(),
+		FirstToken: time.Duration(ticket[wire.TicketFirstToken].GetNumberValue() * float64(time.Second)),
+		Streamed:   true,
+	}
+	var pieces [][]byte
+	for _, kept := range ticket[wire.TicketKept].GetListValue().GetValues() {
+		if piece, err := base64.StdEncoding.DecodeString(kept.GetStringValue()); err == nil {
+			pieces = append(pieces, piece)
+		}
+	}
+	var failed bool
+	outcome.Usage, failed = llm.JudgeSifted(outcome.Endpoint, pieces)
+	finished, status := ticket[wire.TicketFinished].GetBoolValue(), int(response.GetResponseCode().GetValue())
+
+	switch details := response.GetResponseCodeDetails(); {
+	case finished && !failed:
+		// SDKs hang up as soon as they have read the last event.
+		outcome.Class = llm.Success
+	case !failed && (strings.HasPrefix(details, "downstream_") || common.GetResponseFlags().GetDownstreamConnectionTermination()):
+		outcome.Class = llm.ClientLeft
+	case details == "via_upstream" && status/100 != 2:
+		outcome.Class = llm.Classify(status, nil).Class
+	case outcome.FirstToken > 0:
+		outcome.Class = llm.Cut
+	default:
+		outcome.Class = llm.Broken
+	}
+	return outcome
+}

@@ -1,0 +1,139 @@
+package xds
+
+import (
+	"cmp"
+	"net"
+	"strings"
+	"time"
+
+	clusterv3 "github.com/envoyproxy/go-control-plane/envoy/config/cluster/v3"
+	mutationrulesv3 "github.com/envoyproxy/go-control-plane/envoy/config/common/mutation_rules/v3"
+	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
+	endpointv3 "github.com/envoyproxy/go-control-plane/envoy/config/endpoint/v3"
+	commondnsv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/clusters/common/dns/v3"
+	dnsv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/clusters/dns/v3"
+	headermutationv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/header_mutation/v3"
+	upstreamcodecv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/upstream_codec/v3"
+	hcmv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/network/http_connection_manager/v3"
+	tlsv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/transport_sockets/tls/v3"
+	httpv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/upstreams/http/v3"
+	typev3 "github.com/envoyproxy/go-control-plane/envoy/type/v3"
+	"google.golang.org/protobuf/types/known/anypb"
+	"google.golang.org/protobuf/types/known/durationpb"
+	"google.golang.org/protobuf/types/known/wrapperspb"
+
+	"tradewind/envoy"
+	"tradewind/internal/wire"
+)
+
+const extprocCluster = "tradewind_extproc"
+
+// newCluster lifts Envoy's default limits of 1,024 requests and 3 retries at once.
+func newCluster(name string) *clusterv3.Cluster {
+	plenty := wrapperspb.UInt32(1_000_000)
+	return &clusterv3.Cluster{
+		Name:                          name,
+		ConnectTimeout:                durationpb.New(3 * time.Second),
+		PerConnectionBufferLimitBytes: wrapperspb.UInt32(connectionBuffer),
+		CircuitBreakers: &clusterv3.CircuitBreakers{Thresholds: []*clusterv3.CircuitBreakers_Thresholds{{
+			MaxConnections: plenty, MaxPendingRequests: plenty, MaxRequests: plenty, MaxRetries: plenty,
+		}}},
+	}
+}
+
+func speak(cluster *clusterv3.Cluster, options *httpv3.HttpProtocolOptions) {
+	cluster.TypedExtensionProtocolOptions = map[string]*anypb.Any{"envoy.extensions.upstreams.http.v3.HttpProtocolOptions": pack(options)}
+}
+
+// http1 is spoken to backends and between stages. On a shared HTTP/2 connection, a few stalled readers would
+// freeze every other stream, and many aborts would look like an attack.
+func http1(filters ...*hcmv3.HttpFilter) *httpv3.HttpProtocolOptions {
+	return &httpv3.HttpProtocolOptions{
+		UpstreamProtocolOptions: &httpv3.HttpProtocolOptions_ExplicitHttpConfig_{ExplicitHttpConfig: &httpv3.HttpProtocolOptions_ExplicitHttpConfig{
+			ProtocolConfig: &httpv3.HttpProtocolOptions_ExplicitHttpConfig_HttpProtocolOptions{HttpProtocolOptions: &corev3.Http1ProtocolOptions{}},
+		}},
+		HttpFilters: append(filters, httpFilter("envoy.filters.http.upstream_codec", &upstreamcodecv3.UpstreamCodec{})),
+	}
+}
+
+func stageCluster(stage string, filters ...*hcmv3.HttpFilter) *clusterv3.Cluster {
+	cluster := newCluster(stage)
+	cluster.LoadAssignment = assignment(stage, &endpointv3.Endpoint{Address: &corev3.Address{Address: &corev3.Address_EnvoyInternalAddress{
+		EnvoyInternalAddress: &corev3.EnvoyInternalAddress{AddressNameSpecifier: &corev3.EnvoyInternalAddress_ServerListenerName{ServerListenerName: stage}},
+	}}})
+	options := http1(filters...)
+	// A burst leaves a connection behind for each of its requests.
+	options.CommonHttpProtocolOptions = &corev3.HttpProtocolOptions{IdleTimeout: durationpb.New(time.Minute)}
+	speak(cluster, options)
+	return cluster
+}
+
+func attemptCluster() *clusterv3.Cluster {
+	return stageCluster(attemptStage,
+		httpFilter("history", &headermutationv3.HeaderMutation{Mutations: &headermutationv3.Mutations{
+			RequestMutations: []*mutationrulesv3.HeaderMutation{
+				mutateSet(wire.TriedHeader, "%DYNAMIC_METADATA("+wire.Namespace+":tried)%"),
+				mutateSet(wire.ElapsedHeader, "%DURATION%"),
+			},
+		}}),
+		httpFilter("tried", lua(envoy.TriedLua)),
+	)
+}
+
+func (b *builder) extprocAddresses() []string {
+	for _, addresses := range [][]string{b.options.Extproc, b.config.Regions[b.view.region].Extproc} {
+		if len(addresses) > 0 {
+			return addresses
+		}
+	}
+	return b.config.Gateway.Extproc
+}
+
+// addExtprocs finds a dead replica by outlier detection, and a frozen one by health checks and pings.
+func (b *builder) addExtprocs(to *upstreams) {
+	cluster := newCluster(extprocCluster)
+	cluster.ConnectTimeout = durationpb.New(time.Second)
+	// With no healthy replica, failing at once is what sends requests to the fallback.
+	cluster.CommonLbConfig = &clusterv3.Cluster_CommonLbConfig{HealthyPanicThreshold: &typev3.Percent{}}
+	cluster.IgnoreHealthOnHostRemoval = true
+	cluster.OutlierDetection = &clusterv3.OutlierDetection{
+		ConsecutiveGatewayFailure: wrapperspb.UInt32(1), EnforcingConsecutiveGatewayFailure: wrapperspb.UInt32(100),
+		EnforcingSuccessRate: wrapperspb.UInt32(0), MaxEjectionPercent: wrapperspb.UInt32(100),
+		Interval: durationpb.New(time.Second), BaseEjectionTime: durationpb.New(2 * time.Second), MaxEjectionTime: durationpb.New(10 * time.Second),
+	}
+	interval := durationpb.New(wire.HealthInterval)
+	cluster.HealthChecks = []*corev3.HealthCheck{{
+		Timeout: durationpb.New(5 * time.Second), Interval: interval, NoTrafficInterval: interval,
+		UnhealthyThreshold: wrapperspb.UInt32(2), HealthyThreshold: wrapperspb.UInt32(1),
+		HealthChecker: &corev3.HealthCheck_GrpcHealthCheck_{GrpcHealthCheck: &corev3.HealthCheck_GrpcHealthCheck{}},
+	}}
+	speak(cluster, &httpv3.HttpProtocolOptions{UpstreamProtocolOptions: &httpv3.HttpProtocolOptions_ExplicitHttpConfig_{
+		ExplicitHttpConfig: &httpv3.HttpProtocolOptions_ExplicitHttpConfig{ProtocolConfig: &httpv3.HttpProtocolOptions_ExplicitHttpConfig_Http2ProtocolOptions{
+			Http2ProtocolOptions: &corev3.Http2ProtocolOptions{
+				// Each running stream holds one gRPC stream open.
+				MaxConcurrentStreams: wrapperspb.UInt32(100_000),
+				// A shorter timeout turns a brief pause into mass fallback.
+				ConnectionKeepalive: &corev3.KeepaliveSettings{Interval: durationpb.New(time.Second), Timeout: durationpb.New(10 * time.Second)},
+			},
+		}},
+	}})
+
+	var endpoints []*endpointv3.Endpoint
+	var hosts []string
+	for _, address := range b.extprocAddresses() {
+		endpoints = append(endpoints, &endpointv3.Endpoint{Address: addressOf(address)})
+		hosts = append(hosts, cmp.Or(addressOf(address).GetSocketAddress().GetAddress(), "localhost"))
+	}
+	if b.view.mutualTLS {
+		cluster.TransportSocket = transportSocket(&tlsv3.UpstreamTlsContext{CommonTlsContext: &tlsv3.CommonTlsContext{
+			AlpnProtocols:                  []string{"h2"},
+			TlsCertificateSdsSecretConfigs: []*tlsv3.SdsSecretConfig{{Name: wire.IdentitySecret}},
+			ValidationContextType:          verifyWith(&tlsv3.SdsSecretConfig{Name: wire.PeerCASecret}, hosts...),
+		}})
+	}
+	if first := b.extprocAddresses()[0]; strings.HasPrefix(first, "unix:") || net.ParseIP(hosts[0]) != nil {
+		to.addByEDS(cluster, endpoints...)
+		return
+	}
+	to.addByDNS(cluster, &dnsv3.DnsCluster{DnsLookupFamily: commondnsv3.DnsLookupFamily_V4_PREFERRED, DnsRefreshRate: durationpb.New(time.Second)}, endpoints...)
+}

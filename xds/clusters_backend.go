@@ -1,0 +1,133 @@
+package xds
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"maps"
+	"net"
+	"slices"
+	"time"
+
+	mutationrulesv3 "github.com/envoyproxy/go-control-plane/envoy/config/common/mutation_rules/v3"
+	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
+	endpointv3 "github.com/envoyproxy/go-control-plane/envoy/config/endpoint/v3"
+	commondnsv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/clusters/common/dns/v3"
+	dnsv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/clusters/dns/v3"
+	credentialinjectorv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/credential_injector/v3"
+	headermutationv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/header_mutation/v3"
+	hcmv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/network/http_connection_manager/v3"
+	genericv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/http/injected_credentials/generic/v3"
+	tlsv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/transport_sockets/tls/v3"
+	"google.golang.org/protobuf/types/known/durationpb"
+	"google.golang.org/protobuf/types/known/structpb"
+
+	"tradewind/internal/config"
+	"tradewind/internal/wire"
+)
+
+// A connection must be given up before the backend gives it up, or a request can meet its closing. Inference
+// servers, which speak plain HTTP, allow 5 s; providers allow a minute or more, and a new handshake costs more.
+const (
+	plainIdleTimeout = 4 * time.Second
+	tlsIdleTimeout   = 50 * time.Second
+)
+
+// credentialParameters are query parameters in which clients send keys.
+var credentialParameters = []string{"key", "api_key", "api-key", "apikey", "access_token", "subscription-key"}
+
+// backendOnlyHeaders describe the operator's account, or the backend's own origin. x-envoy-ratelimited would
+// stop the retry, and the headers that we stamp only when we have a value must not be the backend's.
+var backendOnlyHeaders = []string{
+	"set-cookie", "alt-svc", "strict-transport-security", "access-control-allow-origin", "openai-organization", "openai-project",
+	"anthropic-organization-id", "anthropic-workspace-id", "x-envoy-ratelimited", wire.RegionHeader,
+}
+
+// clusterName changes when the backend's address or boundary does. Clusters, routes and records reach their
+// readers at different moments, and a pick made for the old place must never lead to the new one.
+func clusterName(name string, backend config.Backend, region config.Region) string {
+	place := sha256.Sum256(fmt.Appendf(nil, "%s %s %q %q", backend.URL, backend.KeyHeader, region.Scope, region.Compliance))
+	return fmt.Sprintf("tradewind_%s_%x", name, place[:6])
+}
+
+func (b *builder) addBackend(to *upstreams, name string) {
+	backend := b.config.Backends[name]
+	cluster := newCluster(clusterName(name, backend, b.config.Regions[backend.Region]))
+	cluster.Metadata = metadataOf(map[string]any{"backend": name})
+
+	filters := []*hcmv3.HttpFilter{httpFilter("scrub", scrub(name, backend))}
+	if backend.APIKey != "" {
+		to.secrets[cluster.GetName()] = keySecret(cluster.GetName(), backend.Credential())
+		filters = append(filters, httpFilter("key", &credentialinjectorv3.CredentialInjector{
+			Overwrite: true,
+			Credential: extension("envoy.http.injected_credentials.generic",
+				&genericv3.Generic{Header: backend.KeyHeader, Credential: servedSecret(cluster.GetName())}),
+		}))
+	}
+	options, host, port := http1(filters...), backend.URL.Hostname(), "80"
+	options.CommonHttpProtocolOptions = &corev3.HttpProtocolOptions{IdleTimeout: durationpb.New(plainIdleTimeout)}
+	if backend.URL.Scheme == "https" {
+		port, options.CommonHttpProtocolOptions.IdleTimeout = "443", durationpb.New(tlsIdleTimeout)
+		cluster.TransportSocket = transportSocket(b.backendTLS(to, backend))
+	}
+	speak(cluster, options)
+
+	// The router sends Hostname as the Host header.
+	endpoint := &endpointv3.Endpoint{Address: addressOf(net.JoinHostPort(host, cmp.Or(backend.URL.Port(), port))), Hostname: backend.URL.Host}
+	if net.ParseIP(host) != nil {
+		to.addByEDS(cluster, endpoint)
+		return
+	}
+	// One endpoint with every address makes Envoy try them in turn, IPv4 and IPv6 alike.
+	to.addByDNS(cluster, &dnsv3.DnsCluster{AllAddressesInSingleEndpoint: true, DnsLookupFamily: commondnsv3.DnsLookupFamily_ALL}, endpoint)
+}
+
+// scrub is on the cluster so that it holds for picks and for the fallback alike.
+func scrub(name string, backend config.Backend) *headermutationv3.HeaderMutation {
+	mutations := &headermutationv3.Mutations{
+		RequestMutations: []*mutationrulesv3.HeaderMutation{
+			mutateRemovePrefix("x-tradewind-"), mutateRemovePrefix("x-envoy-"), mutateRemovePrefix("x-forwarded-"),
+		},
+		ResponseMutations: append(mutateRemove(backendOnlyHeaders...), mutateSet(wire.BackendHeader, name)),
+	}
+	if backend.Region != "" {
+		mutations.ResponseMutations = append(mutations.ResponseMutations, mutateSet(wire.RegionHeader, backend.Region))
+	}
+	for _, header := range slices.Sorted(maps.Keys(backend.Headers)) {
+		mutations.RequestMutations = append(mutations.RequestMutations, mutateSet(header, literal(backend.Headers[header])))
+	}
+	for _, parameter := range credentialParameters {
+		mutations.QueryParameterMutations = append(mutations.QueryParameterMutations, &corev3.KeyValueMutation{Remove: parameter})
+	}
+	for _, parameter := range slices.Sorted(maps.Keys(backend.Query)) {
+		mutations.QueryParameterMutations = append(mutations.QueryParameterMutations, &corev3.KeyValueMutation{Append: &corev3.KeyValueAppend{
+			Record: &corev3.KeyValuePair{Key: parameter, Value: structpb.NewStringValue(backend.Query[parameter])},
+			Action: corev3.KeyValueAppend_OVERWRITE_IF_EXISTS_OR_ADD,
+		}})
+	}
+	return &headermutationv3.HeaderMutation{Mutations: mutations}
+}
+
+// backendTLS fixes the name per cluster, so that it can't follow a header.
+func (b *builder) backendTLS(to *upstreams, backend config.Backend) *tlsv3.UpstreamTlsContext {
+	host := backend.URL.Hostname()
+	context := &tlsv3.UpstreamTlsContext{CommonTlsContext: &tlsv3.CommonTlsContext{
+		AlpnProtocols: []string{"http/1.1"},
+		// Envoy's default for upstreams stops at TLS 1.2.
+		TlsParams: &tlsv3.TlsParameters{TlsMinimumProtocolVersion: tlsv3.TlsParameters_TLSv1_2, TlsMaximumProtocolVersion: tlsv3.TlsParameters_TLSv1_3},
+	}}
+	if net.ParseIP(host) == nil {
+		context.Sni = host
+	}
+	if len(backend.Egress.CA) > 0 {
+		context.CommonTlsContext.ValidationContextType = &tlsv3.CommonTlsContext_ValidationContext{
+			ValidationContext: &tlsv3.CertificateValidationContext{TrustedCa: inline(string(backend.Egress.CA)), MatchTypedSubjectAltNames: namedAnyOf(host)},
+		}
+		return context
+	}
+	if to.secrets[rootsSecret] == nil {
+		to.secrets[rootsSecret] = trustedRoots(b.roots)
+	}
+	context.CommonTlsContext.ValidationContextType = verifyWith(servedSecret(rootsSecret), host)
+	return context
+}

@@ -1,0 +1,108 @@
+package xds
+
+import (
+	"time"
+
+	accesslogv3 "github.com/envoyproxy/go-control-plane/envoy/config/accesslog/v3"
+	mutationrulesv3 "github.com/envoyproxy/go-control-plane/envoy/config/common/mutation_rules/v3"
+	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
+	grpcv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/access_loggers/grpc/v3"
+	extprocv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/ext_proc/v3"
+	matcherv3 "github.com/envoyproxy/go-control-plane/envoy/type/matcher/v3"
+	"google.golang.org/protobuf/types/known/durationpb"
+	"google.golang.org/protobuf/types/known/wrapperspb"
+
+	"tradewind/internal/llm"
+	"tradewind/internal/wire"
+)
+
+var ticketNamespace = &extprocv3.MetadataOptions_MetadataNamespaces{Untyped: []string{wire.Namespace}}
+
+func (b *builder) extprocService() *corev3.GrpcService {
+	service := &corev3.GrpcService{TargetSpecifier: &corev3.GrpcService_EnvoyGrpc_{
+		EnvoyGrpc: &corev3.GrpcService_EnvoyGrpc{ClusterName: extprocCluster, SkipEnvoyHeaders: true},
+	}}
+	if b.options.Credentials.Token != "" {
+		service.InitialMetadata = []*corev3.HeaderValue{{Key: "authorization", Value: wire.EnvoyAuthorization}}
+	}
+	return service
+}
+
+// pickingProcessor asks an extproc where each attempt goes, and shows it the reply up to the first token.
+func (b *builder) pickingProcessor() *extprocv3.ExternalProcessor {
+	return &extprocv3.ExternalProcessor{
+		GrpcService:                             b.extprocService(),
+		FailureModeAllow:                        true,
+		MessageTimeout:                          durationpb.New(wire.MessageTimeout),
+		MaxMessageTimeout:                       durationpb.New(wire.LongestHold),
+		SendBodyWithoutWaitingForHeaderResponse: true,
+		ProcessingMode: &extprocv3.ProcessingMode{
+			RequestHeaderMode: extprocv3.ProcessingMode_SEND, RequestBodyMode: extprocv3.ProcessingMode_BUFFERED,
+			ResponseHeaderMode: extprocv3.ProcessingMode_SEND, ResponseBodyMode: extprocv3.ProcessingMode_STREAMED,
+		},
+		MetadataOptions: &extprocv3.MetadataOptions{ReceivingNamespaces: ticketNamespace},
+		MutationRules:   &mutationrulesv3.HeaderMutationRules{AllowEnvoy: wrapperspb.Bool(true)},
+		ForwardRules: forwardOnly(
+			[]string{":path", ":method", ":status", wire.AttemptHeader, wire.AnthropicHeader},
+			append([]string{"x-tradewind-", "content-"}, llm.WaitHeaderPrefixes...),
+		),
+	}
+}
+
+// lifetimeProcessor does nothing but on the routes that switch it on with watchLifetime.
+func (b *builder) lifetimeProcessor() *extprocv3.ExternalProcessor {
+	return &extprocv3.ExternalProcessor{
+		GrpcService:          b.extprocService(),
+		StatPrefix:           lifetimeFilter,
+		FailureModeAllow:     true,
+		ObservabilityMode:    true,
+		DeferredCloseTimeout: durationpb.New(time.Millisecond),
+		ProcessingMode: &extprocv3.ProcessingMode{
+			RequestHeaderMode: extprocv3.ProcessingMode_SKIP, ResponseHeaderMode: extprocv3.ProcessingMode_SKIP,
+		},
+		MetadataOptions: &extprocv3.MetadataOptions{ForwardingNamespaces: ticketNamespace},
+		ForwardRules:    forwardOnly([]string{":status"}, nil),
+	}
+}
+
+// watchLifetime asks for trailers, which never come, to keep the gRPC stream open as long as the reply.
+func watchLifetime() *extprocv3.ExtProcPerRoute {
+	return &extprocv3.ExtProcPerRoute{Override: &extprocv3.ExtProcPerRoute_Overrides{Overrides: &extprocv3.ExtProcOverrides{
+		ProcessingMode: &extprocv3.ProcessingMode{
+			RequestHeaderMode:  extprocv3.ProcessingMode_SKIP,
+			ResponseHeaderMode: extprocv3.ProcessingMode_SEND, ResponseTrailerMode: extprocv3.ProcessingMode_SEND,
+		},
+	}}}
+}
+
+func forwardOnly(names, prefixes []string) *extprocv3.HeaderForwardingRules {
+	allowed := &matcherv3.ListStringMatcher{}
+	for _, name := range names {
+		allowed.Patterns = append(allowed.Patterns, exact(name))
+	}
+	for _, start := range prefixes {
+		allowed.Patterns = append(allowed.Patterns, prefix(start))
+	}
+	return &extprocv3.HeaderForwardingRules{AllowedHeaders: allowed}
+}
+
+// accessLog reports the attempts whose end an extproc did not see, and spares the others the cost.
+func (b *builder) accessLog() []*accesslogv3.AccessLog {
+	unsettled := &accesslogv3.AccessLogFilter{FilterSpecifier: &accesslogv3.AccessLogFilter_MetadataFilter{
+		MetadataFilter: &accesslogv3.MetadataFilter{
+			Matcher: ticketField(wire.TicketStream,
+				&matcherv3.ValueMatcher{MatchPattern: &matcherv3.ValueMatcher_BoolMatch{BoolMatch: true}}),
+			MatchIfKeyNotFound: wrapperspb.Bool(true),
+		},
+	}}
+	return []*accesslogv3.AccessLog{{
+		Name:   "attempts",
+		Filter: anyOf(flagged(), unsettled),
+		ConfigType: &accesslogv3.AccessLog_TypedConfig{TypedConfig: pack(&grpcv3.HttpGrpcAccessLogConfig{
+			CommonConfig: &grpcv3.CommonGrpcAccessLogConfig{
+				LogName: "attempts", GrpcService: b.extprocService(),
+				BufferFlushInterval: durationpb.New(50 * time.Millisecond), BufferSizeBytes: wrapperspb.UInt32(1 << 20),
+			},
+		})},
+	}}
+}

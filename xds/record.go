@@ -1,0 +1,43 @@
+package xds
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/binary"
+
+	"tradewind/internal/config"
+	"tradewind/internal/routing"
+)
+
+// BuildRecord derives the linked routing record of one gateway region.
+func BuildRecord(cfg *config.Config, region string) *routing.Record {
+	scopeOf := func(name string) routing.Scope { return cmp.Or(cfg.Regions[name].Scope, routing.Global) }
+	record := &routing.Record{
+		Fleet: cfg.Fleet, Region: region, Scope: scopeOf(region), Attempts: cfg.Gateway.Attempts,
+		Backends: map[string]*routing.Backend{}, Models: map[string]*routing.Model{}, Tenants: map[string]*routing.Tenant{},
+	}
+	for name, backend := range cfg.Backends {
+		digest := sha256.Sum256([]byte(backend.APIKey))
+		record.Backends[name] = &routing.Backend{
+			Cluster: clusterName(name, backend, cfg.Regions[backend.Region]), BasePath: backend.URL.EscapedPath(),
+			Region: backend.Region, Scope: scopeOf(backend.Region), Compliance: cfg.Regions[backend.Region].Compliance,
+			Endpoints: backend.Endpoints, StreamUsage: backend.StreamUsage, KeyVersion: binary.BigEndian.Uint16(digest[:]),
+		}
+	}
+	for name, model := range cfg.Models {
+		routed := &routing.Model{Strategy: model.Strategy, Tuning: model.Tuning, SLO: model.SLO, Timeouts: model.Timeouts}
+		for _, target := range model.Targets {
+			routed.Targets = append(routed.Targets, &routing.Target{
+				BackendName: target.Backend, BackendModel: target.Model, Price: target.Price, Weight: target.Weight,
+			})
+		}
+		record.Models[name] = routed
+	}
+	for name, tenant := range cfg.Tenants {
+		record.Tenants[name] = &routing.Tenant{
+			Access: routing.Access{Scope: tenant.Scope, Compliance: tenant.Compliance, Models: tenant.Models}, AnyGateway: tenant.AnyGateway,
+		}
+	}
+	record.Link()
+	return record
+}

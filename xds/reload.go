@@ -1,0 +1,86 @@
+package xds
+
+import (
+	"context"
+	"errors"
+	"os"
+	"reflect"
+	"slices"
+	"time"
+
+	"tradewind/internal/config"
+)
+
+// pollInterval is how often the files are looked at. Polling sees what change notices miss: a symlink swapped by
+// Kubernetes, a bind mount, a network file system.
+const pollInterval = 150 * time.Millisecond
+
+// Follow applies each edit of the config file, or of a file that it names, until ctx ends.
+func (s *Server) Follow(ctx context.Context, path string) {
+	files := s.Config().Files
+	// The first look always reloads, which covers an edit made since the config was read.
+	var loaded, previous []os.FileInfo
+	ticker := time.NewTicker(pollInterval)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+		}
+		// A file that changed between two looks may be only half written.
+		current := look(files)
+		if alike(current, previous) && !alike(current, loaded) {
+			// If the list of files changes, so does the next look, and that reloads once more.
+			files, loaded = s.reload(ctx, path, files), current
+		}
+		previous = current
+	}
+}
+
+// reload returns the files to watch from now on.
+func (s *Server) reload(ctx context.Context, path string, files []string) []string {
+	before := s.Config()
+	cfg, err := config.Load(path)
+	if problems, hasFiles := errors.AsType[*config.Problems](err); hasFiles {
+		files = problems.Files
+	}
+	if err == nil {
+		if files = cfg.Files; !reflect.DeepEqual(cfg, before) {
+			err = s.Apply(ctx, cfg)
+		}
+	}
+
+	s.mu.Lock()
+	previous := s.reloadError
+	s.reloadError = err
+	s.mu.Unlock()
+	switch {
+	case err != nil && (previous == nil || previous.Error() != err.Error()):
+		s.options.Log.Error("the edit was not applied; the last good config stays in force", "reason", err)
+	case err == nil && (s.Config() != before || previous != nil):
+		s.options.Log.Info("config applied", "file", path)
+		if cfg.Redis != before.Redis || cfg.Admin.Listen != before.Admin.Listen {
+			s.options.Log.Warn("redis and admin.listen take effect at the next start")
+		}
+	}
+	return files
+}
+
+// look has nil for a file that is missing.
+func look(files []string) []os.FileInfo {
+	states := make([]os.FileInfo, len(files))
+	for i, file := range files {
+		states[i], _ = os.Stat(file)
+	}
+	return states
+}
+
+func alike(a, b []os.FileInfo) bool {
+	return slices.EqualFunc(a, b, func(x, y os.FileInfo) bool {
+		if x == nil || y == nil {
+			return x == y
+		}
+		return os.SameFile(x, y) && x.Size() == y.Size() && x.ModTime().Equal(y.ModTime()) && x.Mode() == y.Mode()
+	})
+}

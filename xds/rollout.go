@@ -1,0 +1,111 @@
+package xds
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"tradewind/internal/config"
+)
+
+const (
+	// answerTimeout is how long each step waits for the Envoys. One that is stuck must not hold up the others.
+	answerTimeout = 600 * time.Millisecond
+	// retireAfter is how long clusters outlive their config, for picks made from the record before.
+	retireAfter = 5 * time.Second
+)
+
+// Apply rolls a config out: secrets and clusters first, then routes, then the routing records, so that nothing
+// is named before it exists. If an Envoy rejects a step, the last good config comes back.
+func (s *Server) Apply(ctx context.Context, cfg *config.Config) error {
+	next, err := newGeneration(cfg)
+	if err != nil {
+		return err
+	}
+	s.rollout.Lock()
+	defer s.rollout.Unlock()
+	upstream, good := s.upstream, s.routed
+
+	err = s.step(ctx, func() { s.upstream = append(slices.Clip(upstream), next) })
+	if err == nil {
+		err = s.step(ctx, func() { s.routed = next })
+	}
+	if err != nil {
+		return errors.Join(err, s.publish(ctx, func() { s.upstream, s.routed = upstream, good }))
+	}
+
+	s.config.Store(cfg)
+	s.mu.Lock()
+	s.recorded = next
+	s.announce()
+	s.mu.Unlock()
+	time.AfterFunc(retireAfter, func() { s.retire(ctx, good) })
+	return nil
+}
+
+func (s *Server) retire(ctx context.Context, old *generation) {
+	s.rollout.Lock()
+	defer s.rollout.Unlock()
+	err := s.publish(ctx, func() {
+		s.upstream = slices.DeleteFunc(slices.Clone(s.upstream), func(g *generation) bool { return g == old })
+	})
+	if err != nil && ctx.Err() == nil {
+		s.options.Log.Error("old clusters could not be removed", "error", err)
+	}
+}
+
+// step publishes a change and returns the first new rejection of it, if any comes in time.
+func (s *Server) step(ctx context.Context, change func()) error {
+	known := map[string]bool{}
+	err := s.publish(ctx, func() {
+		for _, n := range s.nodes {
+			for _, sub := range n.kinds {
+				known[sub.rejection] = true
+			}
+		}
+		change()
+	})
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
+	defer cancel()
+	var rejection error
+	_ = s.await(ctx, func() bool {
+		answered := true
+		for _, n := range s.nodes {
+			for kind, sub := range n.kinds {
+				switch version := s.snapshots[n.view].GetVersion(kind); {
+				case sub.idle || sub.acceptedVersion == version:
+				case sub.sentVersion != version || sub.rejection == "":
+					answered = false
+				case !known[sub.rejection]:
+					// What an Envoy was already rejecting is not this change's fault, and must not block it.
+					rejection = fmt.Errorf("the Envoy %s rejected it: %s", n.id, sub.rejection)
+				}
+			}
+		}
+		return answered || rejection != nil
+	})
+	return rejection
+}
+
+func (s *Server) publish(ctx context.Context, change func()) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	change()
+	for v := range s.snapshots {
+		if err := s.publishTo(ctx, v); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// publishTo needs mu held.
+func (s *Server) publishTo(ctx context.Context, v view) error {
+	s.snapshots[v] = snapshotOf(v, &s.options, s.routed, s.upstream)
+	return s.cache.SetSnapshot(ctx, v.key(), s.snapshots[v])
+}
