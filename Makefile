@@ -1,0 +1,35 @@
+.DEFAULT_GOAL := help
+.PHONY: help build demo test test-oldest test-long test-cassettes bench lint
+
+# Go's test cache can't see a change in Envoy, Redis or a binary that a test builds.
+GO_TEST := go test -count=1
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-15s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+build: ## Build bin/tradewind
+	CGO_ENABLED=0 go build -trimpath -o bin/tradewind .
+
+demo: build ## Run Envoy in front of three mock clouds (flags in ARGS)
+	bin/tradewind demo --download-envoy $(ARGS)
+
+test: ## Run the tests on real Envoy and Redis, fetching whichever is missing
+	scripts/with-servers $(GO_TEST) ./...
+
+test-oldest: ## Run the end-to-end tests on the oldest supported Envoy
+	scripts/with-servers --oldest-envoy $(GO_TEST) ./internal/e2e/...
+
+test-long: ## Run the tests that take up to 40 minutes
+	scripts/with-servers $(GO_TEST) -tags long -timeout 40m -run Long ./internal/e2e
+
+test-cassettes: ## Replay the recorded provider replies under TRADEWIND_DATA
+	@test -d "$$TRADEWIND_DATA" || { \
+		echo "Set TRADEWIND_DATA to the directory that holds cassettes/: make $@ TRADEWIND_DATA=DIR" >&2; exit 1; }
+	TRADEWIND_DATA="$$(CDPATH= cd -- "$$TRADEWIND_DATA" && pwd)" \
+		scripts/with-servers $(GO_TEST) -tags cassettes -run Cassettes ./internal/e2e
+
+bench: build ## Measure added latency and CPU beside plain Envoy (flags in ARGS)
+	scripts/with-servers go run ./internal/bench $(ARGS)
+
+lint: ## Lint the Go, Lua and shell code, fetching any missing linter
+	scripts/lint
