@@ -35,7 +35,7 @@ func TestMessages(t *testing.T) {
 		Name: "weather", InputSchema: anthropic.ToolInputSchemaParam{Required: []string{"city"}},
 	}}}
 	withResult := withTool
-	withResult.Messages = append(messageParams().Messages, anthropic.NewUserMessage(anthropic.NewToolResultBlock("toolu_1", "sunny", false)))
+	withResult.Messages = append(withResult.Messages, anthropic.NewUserMessage(anthropic.NewToolResultBlock("toolu_1", "sunny", false)))
 
 	for name, c := range map[string]struct {
 		params anthropic.MessageNewParams
