@@ -37,8 +37,8 @@ func (l accessLog) StreamAccessLogs(stream accesslogv3.AccessLogService_StreamAc
 }
 
 func (l accessLog) settle(entry *datav3.HTTPAccessLogEntry) {
-	common, table := entry.GetCommonProperties(), l.service.table.Load()
-	if table == nil || entry.GetResponse().GetResponseCodeDetails() == wire.OwnReplyDetails {
+	common, record := entry.GetCommonProperties(), l.service.record.Load()
+	if record == nil || entry.GetResponse().GetResponseCodeDetails() == wire.OwnReplyDetails {
 		return
 	}
 	if common.GetUpstreamCluster() == wire.FallbackCluster {
@@ -46,22 +46,24 @@ func (l accessLog) settle(entry *datav3.HTTPAccessLogEntry) {
 		return
 	}
 	ticket := ticketIn(common.GetMetadata())
-	target := table.Targets()[ticket[wire.TicketTarget].GetStringValue()]
+	target := record.Targets()[ticket[wire.TicketTarget].GetStringValue()]
 	if target == nil || common.GetResponseFlags().GetNoClusterFound() {
 		return
 	}
 	outcome := outcomeOf(entry, ticket)
-	outcome.Started = time.Now().Add(-outcome.Took)
-	l.service.settle(target, &outcome)
+	l.service.router.Settle(target, &outcome)
+	l.service.metrics.count(target, &outcome)
 }
 
 func outcomeOf(entry *datav3.HTTPAccessLogEntry, ticket map[string]*structpb.Value) routing.Outcome {
 	common, response := entry.GetCommonProperties(), entry.GetResponse()
 	outcome := routing.Outcome{
 		Endpoint:   min(llm.Endpoint(ticket[wire.TicketEndpoint].GetNumberValue()), llm.NumEndpoints-1),
-		Took:       common.GetDuration().AsDuration(),
+		Started:    time.Now().Add(-common.GetDuration().AsDuration()),
+		Tenant:     ticket[wire.TicketTenant].GetStringValue(),
+		Estimated:  ticket[wire.TicketEstimate].GetNumberValue(),
 		FirstToken: time.Duration(ticket[wire.TicketFirstToken].GetNumberValue() * float64(time.Second)),
-		Streamed:   true,
+		Streamed:   ticket[wire.TicketStream].GetBoolValue(),
 	}
 	var pieces [][]byte
 	for _, kept := range ticket[wire.TicketKept].GetListValue().GetValues() {

@@ -25,13 +25,18 @@ type attempt struct {
 	// done says that nothing more is to be sent.
 	done bool
 
-	table   *table
+	// record answers what needs no pick. The router has its own.
+	record  *routing.Record
 	head    requestHead
 	dialect llm.Dialect
-	request routing.Request
-	// modelName is as the client gave it.
-	modelName string
-	pick      routing.Pick
+	call    routing.Call
+	// decided is closed when a queued call has its answer. It is made only when someone needs it.
+	decided     chan struct{}
+	makeDecided sync.Once
+	// handover is the id under which a stream's seats are offered to its lifetime stream.
+	handover uint64
+	// runsOn says that the stream was let through with its outcome still open.
+	runsOn bool
 	// askedUsage says that the backend was sent a stream_options that the client did not write.
 	askedUsage bool
 
@@ -41,13 +46,13 @@ type attempt struct {
 
 // process serves one ext_proc stream. Returning closes it, and Envoy carries on alone.
 func (s *Service) process(_ any, stream grpc.ServerStream) error {
-	a := &attempt{service: s, stream: stream, table: s.table.Load()}
+	a := &attempt{service: s, stream: stream, record: s.record.Load()}
 	defer a.close()
-	if a.table == nil || !a.receive() {
+	if a.record == nil || !a.receive() {
 		return nil
 	}
 	if a.in.lifetime {
-		s.holdSlot(stream, &a.in)
+		s.holdSeats(stream, &a.in)
 		return nil
 	}
 	if !a.handle() {
@@ -76,9 +81,9 @@ func (a *attempt) handle() bool {
 		a.onRequestHeaders()
 	case a.in.phase == requestBody:
 		a.onRequestBody()
-	case a.in.phase == responseHeaders && a.pick.Target != nil:
+	case a.in.phase == responseHeaders && a.call.Target != nil:
 		a.onReplyHeaders()
-	case a.in.phase == responseBody && a.pick.Target != nil:
+	case a.in.phase == responseBody && a.call.Target != nil:
 		a.onReplyBody()
 	default:
 		a.done = true
@@ -93,7 +98,14 @@ func (a *attempt) close() {
 	a.done = true
 	stopTimer(a.deadline)
 	stopTimer(a.extendHold)
-	a.service.router.Release(&a.pick.Slot)
+	if a.runsOn {
+		a.service.handOver(a.handover)
+		return
+	}
+	if a.handover != 0 {
+		a.service.handovers.take(a.handover)
+	}
+	a.service.router.Release(&a.call)
 }
 
 func stopTimer(timer *time.Timer) {
@@ -130,10 +142,26 @@ func (a *attempt) refuse(refusal *llm.Error) {
 	a.done = true
 }
 
-// settle tells the router and the metrics how the attempt ended.
+// settle tells the router and the metrics how the attempt ended, and gives up its seats.
 func (a *attempt) settle(outcome routing.Outcome) {
-	outcome.Endpoint, outcome.Started, outcome.Took = a.request.Endpoint, a.pick.Started, time.Since(a.pick.Started)
-	a.service.settle(a.pick.Target, &outcome)
-	// The next attempt, or the client's next request, may arrive before this stream has closed.
-	a.service.router.Release(&a.pick.Slot)
+	a.service.router.End(&a.call, &outcome)
+	a.service.metrics.count(a.call.Target, &outcome)
+}
+
+// Decided implements routing.Owner.
+func (a *attempt) Decided() { close(a.whenDecided()) }
+
+func (a *attempt) whenDecided() chan struct{} {
+	a.makeDecided.Do(func() { a.decided = make(chan struct{}) })
+	return a.decided
+}
+
+// Abandon implements routing.Owner.
+func (a *attempt) Abandon() {
+	a.after(0, func() {
+		if !a.reply.released {
+			a.settle(routing.Outcome{Class: llm.Broken})
+			a.retry(wire.CauseDead)
+		}
+	})
 }

@@ -18,6 +18,8 @@ type metrics struct {
 func newMetrics(registry prometheus.Registerer, router *routing.Router) *metrics {
 	registry.MustRegister(targetGauges{router})
 	factory := promauto.With(registry)
+	factory.NewGaugeFunc(prometheus.GaugeOpts{Name: "tradewind_queued", Help: "Requests that wait for room."},
+		func() float64 { return float64(router.Queued()) })
 	counters := func(name, help string, labels ...string) *prometheus.CounterVec {
 		return factory.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
 	}
@@ -80,6 +82,8 @@ var gauges = []targetGauge{
 		func(s routing.TargetStatus) float64 { return float64(s.InFlight) }),
 	gauge("fleet_in_flight", "Requests in flight through every replica.",
 		func(s routing.TargetStatus) float64 { return float64(s.FleetInFlight) }),
+	gauge("limit", "Declared or learned limit on requests in flight; 0 is none.",
+		func(s routing.TargetStatus) float64 { return float64(s.Limit) }),
 	gauge("first_token_seconds", "Smoothed time to the first token; 0 until measured.",
 		func(s routing.TargetStatus) float64 { return s.FirstToken.Seconds() }),
 	gauge("token_seconds", "Smoothed time between tokens; 0 until measured.",

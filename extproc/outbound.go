@@ -29,9 +29,6 @@ const (
 	fieldImmediateBody    = 3
 	fieldImmediateDetails = 5
 
-	fieldMapKey      = 1
-	fieldMapValue    = 2
-	fieldStructValue = 5
 	// fieldFirst is the only field of several small messages, or the only one that is set.
 	fieldFirst = 1
 )
@@ -116,17 +113,6 @@ func (o *outbound) replaceBody(splice *llm.Splice) {
 	o.begin(fieldBodyMutation, fieldFirst)
 	o.data = splice.AppendTo(o.data)
 	o.end(2)
-}
-
-// ticket ends the answer, and adds encoded Struct fields to the attempt's dynamic metadata.
-func (o *outbound) ticket(parts ...[]byte) {
-	o.end(o.depth)
-	o.begin(fieldDynamicMetadata, fieldFirst)
-	o.text(fieldMapKey, wire.Namespace)
-	o.begin(fieldMapValue, fieldStructValue)
-	for _, part := range parts {
-		o.data = append(o.data, part...)
-	}
 }
 
 // immediate begins a JSON reply that ends the attempt.

@@ -57,21 +57,18 @@ func (a *attempt) onReplyHeaders() {
 		r.eventStream, r.headers = false, map[string]string{}
 		a.in.eachHeader(func(name, value []byte) { r.headers[string(name)] = string(value) })
 	}
-	if a.request.Stream {
-		// From here the lifetime stream holds the count.
-		a.service.router.Release(&a.pick.Slot)
-	} else if r.eventStream {
+	if r.eventStream && !a.call.Stream {
 		r.eventStream, r.opaque = false, true
 	}
-	r.opening.Endpoint = a.request.Endpoint
+	r.opening.Endpoint = a.call.Endpoint
 
 	switch {
 	case a.in.endOfStream:
 		a.onPlainEnd(nil)
 	case r.succeeded() && r.opaque:
 		a.settle(routing.Outcome{Class: llm.Success})
-		a.finish(settledHere)
-	case r.eventStream && a.pick.Last:
+		a.finishSettled()
+	case r.eventStream && a.call.Last:
 		a.release(nil)
 	default:
 		a.hold()
@@ -92,6 +89,9 @@ func (a *attempt) onReplyBody() {
 	case r.size > holdLimit:
 		r.body = append(r.body, chunk[max(len(chunk)-tailSize, 0):]...)
 		r.body = r.body[:copy(r.body, r.body[max(len(r.body)-tailSize, 0):])]
+		if !r.released {
+			a.service.router.Unwatch(&a.call)
+		}
 		a.release(nil)
 	default:
 		r.body = append(r.body, chunk...)
@@ -116,7 +116,7 @@ func (a *attempt) onPlainEnd(body []byte) {
 		return
 	}
 	a.settle(routing.Outcome{Class: llm.Success, Usage: usage})
-	a.finish(settledHere)
+	a.finishSettled()
 }
 
 func (a *attempt) onEvents(chunk []byte) {
@@ -129,7 +129,8 @@ func (a *attempt) onEvents(chunk []byte) {
 	case a.in.endOfStream:
 		a.fail(llm.Failure{Class: llm.Broken, Status: http.StatusBadGateway, Message: "the stream ended before any token"}, nil)
 	case r.size > watchLimit:
-		a.finish(nil)
+		a.service.router.Unwatch(&a.call)
+		a.runOn(nil)
 	case r.released || r.size > holdLimit:
 		a.release(nil)
 	default:
@@ -138,20 +139,16 @@ func (a *attempt) onEvents(chunk []byte) {
 }
 
 func (a *attempt) onFirstToken() {
-	target := a.pick.Target
-	took := a.service.router.FirstToken(target, a.request.Endpoint, a.pick.Started)
-	a.service.metrics.firstToken.WithLabelValues(string(target.Model.Name), target.BackendName).Observe(took.Seconds())
-	if a.request.WasRefusedUsageBy(target) {
-		// The same request passed without stream_options, so that was the cause.
-		a.service.router.Settle(target, &routing.Outcome{Class: llm.RejectsUsage})
-	}
-	a.finish(ticketFields(map[string]any{wire.TicketFirstToken: took.Seconds()}))
+	target := a.call.Target
+	took := a.service.router.FirstToken(&a.call).Seconds()
+	a.service.metrics.firstToken.WithLabelValues(string(target.Model.Name), target.BackendName).Observe(took)
+	a.runOn(func(ticket ticketWriter) { ticket.number(wire.TicketFirstToken, took) })
 }
 
 func (a *attempt) onFirstTokenDeadline() {
 	switch {
 	case a.reply.released:
-	case a.service.router.HasAlternative(&a.request, a.pick.Target):
+	case a.service.router.Prospect(&a.call, llm.Broken) == routing.Alternative:
 		a.settle(routing.Outcome{Class: llm.Broken})
 		a.retry(wire.CauseSlow)
 	default:
@@ -172,13 +169,14 @@ func (a *attempt) hold() {
 	})
 }
 
-// release answers every waiting message in order, which lets the reply through. The first answer carries ticket.
-func (a *attempt) release(ticket []byte) {
+// release answers every waiting message in order, which lets the reply through. The first answer carries
+// what note adds to the ticket.
+func (a *attempt) release(note func(ticketWriter)) {
 	r := &a.reply
 	send := func(out *outbound) {
-		if ticket != nil {
-			out.ticket(ticket)
-			ticket = nil
+		if note != nil {
+			note(out.ticket())
+			note = nil
 		}
 		a.send(out)
 	}
@@ -186,7 +184,7 @@ func (a *attempt) release(ticket []byte) {
 		r.released = true
 		out := a.out.reset(0).answer(responseHeaders)
 		out.header(wire.RetryHeader, wire.RetryNo)
-		out.header(wire.ModelHeader, a.modelName)
+		out.header(wire.ModelHeader, a.servedModel())
 		send(out)
 	}
 	for ; r.heldChunks > 0; r.heldChunks-- {
@@ -194,11 +192,26 @@ func (a *attempt) release(ticket []byte) {
 	}
 }
 
-// finish lets the reply through and leaves the rest of it to Envoy.
-func (a *attempt) finish(ticket []byte) {
-	if !a.request.Stream {
-		ticket = nil // The pick's ticket says all there is to say.
+// servedModel is the client's name for the model, unless its fallback is answering.
+func (a *attempt) servedModel() string {
+	if served := a.call.Target.Model; served != a.call.Model {
+		return string(served.Name)
 	}
-	a.release(ticket)
+	return a.call.ModelName
+}
+
+// runOn lets a stream through and leaves the rest of it to Envoy, and its outcome to the access log.
+func (a *attempt) runOn(note func(ticketWriter)) {
+	a.release(note)
+	a.runsOn, a.done = true, true
+}
+
+// finishSettled lets a reply through whose outcome has been settled here.
+func (a *attempt) finishSettled() {
+	var note func(ticketWriter)
+	if a.call.Stream {
+		note = func(ticket ticketWriter) { ticket.flag(wire.TicketStream, false) }
+	}
+	a.release(note)
 	a.done = true
 }

@@ -14,14 +14,14 @@ import (
 
 // requestHead holds the request headers that routing reads. The listener forwards no others.
 type requestHead struct {
-	path, query      string
-	isGet, isPost    bool
-	tenant, scope    string
-	tried            string
-	attempt          int
-	elapsed          time.Duration
-	contentLength    int64
-	anthropic, coded bool
+	path, query             string
+	isGet, isPost           bool
+	tenant, scope, priority string
+	tried                   string
+	attempt                 int
+	elapsed                 time.Duration
+	contentLength           int64
+	anthropic, coded        bool
 }
 
 func (h *requestHead) read(name, value []byte) {
@@ -41,6 +41,8 @@ func (h *requestHead) read(name, value []byte) {
 			h.scope += ","
 		}
 		h.scope += string(value)
+	case wire.PriorityHeader:
+		h.priority = string(value)
 	case wire.TriedHeader:
 		h.tried = string(value)
 	case wire.AttemptHeader:
@@ -66,20 +68,23 @@ func (a *attempt) onRequestHeaders() {
 	head := &a.head
 	a.in.eachHeader(head.read)
 	tried, missingCluster := wire.ParseTried(head.tried)
-	if missingCluster || !a.table.Knows(head.tenant) {
+	if missingCluster || !a.record.Knows(head.tenant) {
 		// Envoy's config and our record differ for the moment. With no pick, it routes by its own.
 		a.done = true
 		return
 	}
 	a.dialect = llm.DialectOf(head.path, head.anthropic)
-	access, refusal := a.table.AccessOf(head.tenant, head.scope)
+	access, refusal := a.record.AccessOf(head.tenant, head.scope)
 	endpoint, isInference := llm.EndpointAt(head.path)
-	a.request = routing.Request{Record: a.table.Record, Access: access, Endpoint: endpoint, Attempt: head.attempt, Tried: tried}
+	a.call.Owner, a.call.Request = a, routing.Request{
+		Tenant: head.tenant, AskedScope: head.scope, AskedPriority: head.priority, Endpoint: endpoint,
+		Attempt: head.attempt, Tried: tried, Elapsed: head.elapsed,
+	}
 	switch {
 	case refusal != nil:
 		a.refuse(refusal)
 	case head.isGet && (head.path == llm.ModelsPath || strings.HasPrefix(head.path, llm.ModelsPath+"/")):
-		a.listModels()
+		a.listModels(access)
 	case !isInference || !head.isPost:
 		a.refuse(llm.ErrUnknownPath)
 	case head.coded:
@@ -91,17 +96,17 @@ func (a *attempt) onRequestHeaders() {
 	}
 }
 
-func (a *attempt) listModels() {
+func (a *attempt) listModels(access routing.Access) {
 	var body []byte
 	if escaped := strings.TrimPrefix(a.head.path[len(llm.ModelsPath):], "/"); escaped == "" {
-		body = llm.ModelList(a.dialect, a.table.ModelNames(a.request.Access))
+		body = llm.ModelList(a.dialect, a.record.ModelNames(access))
 	} else {
 		name, err := url.PathUnescape(escaped)
 		if err != nil {
 			a.refuse(llm.ErrUnknownPath)
 			return
 		}
-		if _, refusal := a.table.ModelFor(a.request.Access, name); refusal != nil {
+		if _, refusal := a.record.ModelFor(access, name); refusal != nil {
 			a.refuse(refusal)
 			return
 		}
@@ -109,63 +114,4 @@ func (a *attempt) listModels() {
 	}
 	a.send(a.out.immediate(http.StatusOK, body, wire.RetryNo))
 	a.done = true
-}
-
-func (a *attempt) onRequestBody() {
-	body, refusal := llm.ParseRequest(a.in.content)
-	if refusal == nil {
-		refusal = a.choose(&body)
-	}
-	if refusal != nil {
-		a.refuse(refusal)
-		return
-	}
-	a.dispatch(&body)
-	if a.pick.FirstTokenTimeout > 0 {
-		a.deadline = a.after(a.pick.FirstTokenTimeout, a.onFirstTokenDeadline)
-	}
-}
-
-func (a *attempt) choose(body *llm.Request) (refusal *llm.Error) {
-	req := &a.request
-	if req.Model, refusal = a.table.ModelFor(req.Access, body.Model); refusal != nil {
-		return refusal
-	}
-	if a.head.elapsed >= req.Model.Timeouts.Total {
-		return req.TimedOut()
-	}
-	a.modelName = body.Model
-	req.Stream, req.PromptTokens = body.Stream && req.Endpoint.Streams(), body.EstimatedTokens()
-	a.pick, refusal = a.service.router.Pick(req)
-	return refusal
-}
-
-// dispatch sends the attempt to the pick, with that backend's path and model name.
-func (a *attempt) dispatch(body *llm.Request) {
-	req, target := &a.request, a.pick.Target
-	prepared := &a.table.prepared[target.Index]
-	splice := body.Splice(req.Endpoint, prepared.quotedModel, a.pick.AskUsage)
-	a.askedUsage = splice.AsksForUsage
-
-	out := &a.out
-	if splice.Changed() {
-		out.reset(splice.Len()).answer(requestBody).replaceBody(&splice)
-	} else {
-		out.reset(0).answer(requestBody)
-	}
-	out.header(wire.ClusterHeader, target.Backend.Cluster)
-	if target.Backend.BasePath != llm.BasePath {
-		out.header(":path", target.Backend.BasePath+req.Endpoint.Suffix()+a.head.query)
-	}
-	// Zero would mean no timeout.
-	remaining := max((req.Model.Timeouts.Total - a.head.elapsed).Milliseconds(), 1)
-	out.header(wire.TimeoutHeader, strconv.FormatInt(remaining, 10))
-	out.number(fieldClearRouteCache, 1)
-	if req.Stream {
-		out.header(wire.IdleHeader, wire.IdleValue(req.Model.Silence()))
-		out.ticket(prepared.ticket, streamTickets[req.Endpoint][a.askedUsage])
-	} else {
-		out.ticket(prepared.ticket, settledHere)
-	}
-	a.send(out)
 }

@@ -57,11 +57,12 @@ type Options struct {
 // Service is one extproc replica.
 type Service struct {
 	Options
-	router  *routing.Router
-	table   atomic.Pointer[table]
-	metrics *metrics
-	health  *health.Server
-	bodies  *semaphore.Weighted
+	router    *routing.Router
+	record    atomic.Pointer[routing.Record]
+	handovers handovers
+	metrics   *metrics
+	health    *health.Server
+	bodies    *semaphore.Weighted
 
 	ready, stopping chan struct{}
 }
@@ -71,7 +72,8 @@ func New(options Options) *Service {
 	router := routing.NewRouter(time.Now, rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64())))
 	s := &Service{
 		Options: options, router: router, metrics: newMetrics(options.Metrics, router), health: health.NewServer(),
-		bodies: semaphore.NewWeighted(bodyBudget), ready: make(chan struct{}), stopping: make(chan struct{}),
+		handovers: handovers{calls: map[uint64]*routing.Call{}},
+		bodies:    semaphore.NewWeighted(bodyBudget), ready: make(chan struct{}), stopping: make(chan struct{}),
 	}
 	s.health.SetServingStatus("", grpc_health_v1.HealthCheckResponse_NOT_SERVING)
 	return s
@@ -81,7 +83,7 @@ func New(options Options) *Service {
 func (s *Service) Ready() <-chan struct{} { return s.ready }
 
 // Healthy reports whether the replica has a routing record.
-func (s *Service) Healthy() bool { return s.table.Load() != nil }
+func (s *Service) Healthy() bool { return s.record.Load() != nil }
 
 // Serve runs until ctx ends, and then stops gracefully.
 func (s *Service) Serve(ctx context.Context, listener net.Listener) error {
@@ -102,6 +104,7 @@ func (s *Service) Serve(ctx context.Context, listener net.Listener) error {
 	defer stopBackground()
 	workers.Go(func() { s.followRecords(background, xds) })
 	workers.Go(func() { s.share(background) })
+	workers.Go(func() { s.tick(background) })
 
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(listener) }()
@@ -172,8 +175,8 @@ func (s *Service) followRecords(ctx context.Context, xds *grpc.ClientConn) {
 func (s *Service) load(record *routing.Record) {
 	defer s.metrics.records.Inc()
 	s.router.Load(record)
-	if before := s.table.Swap(newTable(record)); before != nil {
-		s.metrics.forget(before.Record, record)
+	if before := s.record.Swap(record); before != nil {
+		s.metrics.forget(before, record)
 		return
 	}
 	s.health.SetServingStatus("", grpc_health_v1.HealthCheckResponse_SERVING)
@@ -191,7 +194,13 @@ func (s *Service) admitBody(ctx context.Context, size int64) (release func(), ad
 	return func() { s.bodies.Release(size) }, true
 }
 
-func (s *Service) settle(target *routing.Target, outcome *routing.Outcome) {
-	s.router.Settle(target, outcome)
-	s.metrics.count(target, outcome)
+func (s *Service) tick(ctx context.Context) {
+	for ticks := time.Tick(routing.TickInterval); ; {
+		select {
+		case <-ticks:
+			s.router.Tick()
+		case <-ctx.Done():
+			return
+		}
+	}
 }

@@ -31,8 +31,8 @@ func (s *Service) share(ctx context.Context) {
 	for {
 		select {
 		case <-ticker.C:
-			if table := s.table.Load(); table != nil {
-				sharer.note(sharer.trade(ctx, table.Record))
+			if record := s.record.Load(); record != nil {
+				sharer.note(sharer.trade(ctx, record))
 			}
 		case <-ctx.Done():
 			return

@@ -1,63 +1,80 @@
 package extproc
 
 import (
+	"math"
+
+	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/structpb"
 
 	"tradewind/internal/llm"
-	"tradewind/internal/routing"
 	"tradewind/internal/wire"
 )
 
-// table is a routing record with what can be worked out for its targets ahead of any request.
-type table struct {
-	*routing.Record
-	// prepared is indexed by Target.Index.
-	prepared []preparedTarget
+// Field numbers in google.protobuf.Struct and Value.
+const (
+	fieldMapKey      = 1
+	fieldMapValue    = 2
+	fieldNumberValue = 2
+	fieldStringValue = 3
+	fieldBoolValue   = 4
+	fieldStructValue = 5
+)
+
+// ticketWriter adds fields to the attempt's dynamic metadata.
+type ticketWriter struct{ out *outbound }
+
+// ticket ends the answer and begins the metadata.
+func (o *outbound) ticket() ticketWriter {
+	o.end(o.depth)
+	o.begin(fieldDynamicMetadata, fieldFirst)
+	o.text(fieldMapKey, wire.Namespace)
+	o.begin(fieldMapValue, fieldStructValue)
+	return ticketWriter{o}
 }
 
-type preparedTarget struct {
-	quotedModel []byte
-	ticket      []byte
+func (t ticketWriter) begin(key string) {
+	t.out.begin(fieldFirst)
+	t.out.text(fieldMapKey, key)
+	t.out.begin(fieldMapValue)
 }
 
-func newTable(record *routing.Record) *table {
-	t := &table{Record: record, prepared: make([]preparedTarget, len(record.Targets()))}
-	for id, target := range record.Targets() {
-		prepared := &t.prepared[target.Index]
-		prepared.ticket = ticketFields(map[string]any{wire.TicketTarget: id})
-		if target.BackendModel != "" {
-			prepared.quotedModel = llm.Quote(target.BackendModel)
-		}
-	}
-	return t
+func (t ticketWriter) text(key, value string) {
+	t.begin(key)
+	t.out.text(fieldStringValue, value)
+	t.out.end(2)
 }
 
-// settledHere tells the access log that it need not report an attempt unless Envoy itself failed it.
-var settledHere = ticketFields(map[string]any{wire.TicketStream: false})
+func (t ticketWriter) number(key string, value float64) {
+	t.begin(key)
+	t.out.data = protowire.AppendFixed64(protowire.AppendTag(t.out.data, fieldNumberValue, protowire.Fixed64Type), math.Float64bits(value))
+	t.out.end(2)
+}
 
-// streamTickets is indexed by endpoint, and then by whether the usage chunk is to be hidden.
-var streamTickets = func() (tickets [llm.NumEndpoints]map[bool][]byte) {
+func (t ticketWriter) flag(key string, value bool) {
+	t.begin(key)
+	t.out.number(fieldBoolValue, protowire.EncodeBool(value))
+	t.out.end(2)
+}
+
+func (t ticketWriter) sieveOrders(endpoint llm.Endpoint, hideUsage bool) {
+	t.begin(wire.TicketSieve)
+	t.out.data = append(t.out.data, encodedOrders[endpoint][hideUsage]...)
+	t.out.end(2)
+}
+
+var encodedOrders = func() (encoded [llm.NumEndpoints]map[bool][]byte) {
 	for endpoint := range llm.NumEndpoints {
-		tickets[endpoint] = map[bool][]byte{}
+		encoded[endpoint] = map[bool][]byte{}
 		for _, hide := range []bool{false, true} {
-			tickets[endpoint][hide] = ticketFields(map[string]any{
-				wire.TicketStream: true, wire.TicketEndpoint: int(endpoint), wire.TicketSieve: llm.SieveOrders(endpoint, hide),
-			})
+			orders, err := structpb.NewValue(llm.SieveOrders(endpoint, hide))
+			if err == nil {
+				encoded[endpoint][hide], err = proto.Marshal(orders)
+			}
+			if err != nil {
+				panic(err)
+			}
 		}
-	}
-	return tickets
-}()
-
-// ticketFields encodes part of a ticket. Parts can be joined by concatenation.
-func ticketFields(values map[string]any) []byte {
-	part, err := structpb.NewStruct(values)
-	if err != nil {
-		panic(err)
-	}
-	encoded, err := proto.Marshal(part)
-	if err != nil {
-		panic(err)
 	}
 	return encoded
-}
+}()

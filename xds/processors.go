@@ -16,14 +16,19 @@ import (
 	"tradewind/internal/wire"
 )
 
+// affinityHeader is the same for both of an attempt's ext_proc streams, and as good as random between attempts.
+// Replicas are chosen by its hash, so the one that counted a stream at its pick goes on counting it.
+const affinityHeader = "x-tradewind-affinity"
+
 var ticketNamespace = &extprocv3.MetadataOptions_MetadataNamespaces{Untyped: []string{wire.Namespace}}
 
 func (b *builder) extprocService() *corev3.GrpcService {
 	service := &corev3.GrpcService{TargetSpecifier: &corev3.GrpcService_EnvoyGrpc_{
 		EnvoyGrpc: &corev3.GrpcService_EnvoyGrpc{ClusterName: extprocCluster, SkipEnvoyHeaders: true},
 	}}
+	service.InitialMetadata = []*corev3.HeaderValue{{Key: affinityHeader, Value: "%START_TIME(%9f)%"}}
 	if b.options.Credentials.Token != "" {
-		service.InitialMetadata = []*corev3.HeaderValue{{Key: "authorization", Value: wire.EnvoyAuthorization}}
+		service.InitialMetadata = append(service.InitialMetadata, &corev3.HeaderValue{Key: "authorization", Value: wire.EnvoyAuthorization})
 	}
 	return service
 }

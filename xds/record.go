@@ -22,13 +22,15 @@ func BuildRecord(cfg *config.Config, region string) *routing.Record {
 			Cluster: clusterName(name, backend, cfg.Regions[backend.Region]), BasePath: backend.URL.EscapedPath(),
 			Region: backend.Region, Scope: scopeOf(backend.Region), Compliance: cfg.Regions[backend.Region].Compliance,
 			Endpoints: backend.Endpoints, StreamUsage: backend.StreamUsage, KeyVersion: binary.BigEndian.Uint16(digest[:]),
+			Limits: backend.Limits,
 		}
 	}
 	for name, model := range cfg.Models {
-		routed := &routing.Model{Strategy: model.Strategy, Tuning: model.Tuning, SLO: model.SLO, Timeouts: model.Timeouts}
+		routed := &routing.Model{Strategy: model.Strategy, Tuning: model.Tuning, SLO: model.SLO, Timeouts: model.Timeouts, Fallback: model.Fallback}
 		for _, target := range model.Targets {
 			routed.Targets = append(routed.Targets, &routing.Target{
 				BackendName: target.Backend, BackendModel: target.Model, Price: target.Price, Weight: target.Weight,
+				MaxConcurrency: target.MaxConcurrency, Context: target.Context, Lacks: target.Lacks,
 			})
 		}
 		record.Models[name] = routed
@@ -36,6 +38,7 @@ func BuildRecord(cfg *config.Config, region string) *routing.Record {
 	for name, tenant := range cfg.Tenants {
 		record.Tenants[name] = &routing.Tenant{
 			Access: routing.Access{Scope: tenant.Scope, Compliance: tenant.Compliance, Models: tenant.Models}, AnyGateway: tenant.AnyGateway,
+			Limits: tenant.Limits, Priority: tenant.Priority,
 		}
 	}
 	record.Link()

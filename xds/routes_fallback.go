@@ -76,16 +76,16 @@ func (b *builder) routesWithin(access routing.Access) []*routev3.Route {
 
 	for _, name := range slices.Sorted(maps.Keys(b.record.Models)) {
 		if model := b.record.Models[name]; model.Name.Exact() && access.AllowsModel(name) {
-			routes = append(routes, modelRoutes(access, model, named(model.Name))...)
+			routes = append(routes, b.modelRoutes(access, model, named(model.Name))...)
 		}
 	}
 	for _, model := range b.record.Patterns() {
 		if len(access.Models) == 0 {
-			routes = append(routes, modelRoutes(access, model, named(model.Name))...)
+			routes = append(routes, b.modelRoutes(access, model, named(model.Name))...)
 		}
 		for _, allowed := range access.Models {
 			if !allowed.Exact() || model.Name.Matches(string(allowed)) {
-				routes = append(routes, modelRoutes(access, model, append(named(model.Name), named(allowed)...))...)
+				routes = append(routes, b.modelRoutes(access, model, append(named(model.Name), named(allowed)...))...)
 			}
 		}
 	}

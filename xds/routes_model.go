@@ -15,22 +15,29 @@ import (
 	"tradewind/internal/wire"
 )
 
-// allowedSet is the targets that may serve some of a model's endpoints.
+// allowedSet is the targets that may serve some of a model's endpoints: its own, and then its fallback's.
 type allowedSet struct {
 	endpoints llm.EndpointSet
-	example   llm.Endpoint
 	targets   []*routing.Target
+	// refusal is set when there are no targets.
+	refusal llm.Error
 }
 
-func allowedSets(access routing.Access, model *routing.Model) (sets []allowedSet) {
+func (b *builder) allowedSets(access routing.Access, model *routing.Model) (sets []allowedSet) {
+	all := model.Targets
+	if fallback := b.record.FallbackOf(model, access); fallback != nil {
+		all = slices.Concat(all, fallback.Targets)
+	}
 	for endpoint := range llm.NumEndpoints {
-		targets := slices.DeleteFunc(slices.Clone(model.Targets), func(t *routing.Target) bool { return !access.Allows(t, endpoint) })
-		at := slices.IndexFunc(sets, func(set allowedSet) bool {
-			return slices.Equal(set.targets, targets) &&
-				(len(targets) > 0 || access.Constraints(model, endpoint) == access.Constraints(model, set.example))
+		set := allowedSet{targets: slices.DeleteFunc(slices.Clone(all), func(t *routing.Target) bool { return !access.Allows(t, endpoint) })}
+		if len(set.targets) == 0 {
+			set.refusal = *(&routing.Request{Access: access, Model: model, Endpoint: endpoint}).NoBackend()
+		}
+		at := slices.IndexFunc(sets, func(other allowedSet) bool {
+			return slices.Equal(other.targets, set.targets) && other.refusal == set.refusal
 		})
 		if at < 0 {
-			at, sets = len(sets), append(sets, allowedSet{example: endpoint, targets: targets})
+			at, sets = len(sets), append(sets, set)
 		}
 		sets[at].endpoints = sets[at].endpoints.With(endpoint)
 	}
@@ -38,10 +45,10 @@ func allowedSets(access routing.Access, model *routing.Model) (sets []allowedSet
 }
 
 // modelRoutes are one model's fallback routes within one access.
-func modelRoutes(access routing.Access, model *routing.Model, name []*matcherv3.MetadataMatcher) (routes []*routev3.Route) {
-	for _, set := range allowedSets(access, model) {
+func (b *builder) modelRoutes(access routing.Access, model *routing.Model, name []*matcherv3.MetadataMatcher) (routes []*routev3.Route) {
+	for _, set := range b.allowedSets(access, model) {
 		if len(set.targets) == 0 {
-			routes = append(routes, refuse(postTo(set.endpoints, name), access.NoBackend(model, set.example)))
+			routes = append(routes, refuse(postTo(set.endpoints, name), &set.refusal))
 			continue
 		}
 		// A second draw could hit the same dead backend, so a later attempt takes the first target not yet tried.
@@ -56,13 +63,21 @@ func modelRoutes(access routing.Access, model *routing.Model, name []*matcherv3.
 	return routes
 }
 
-// firstChoices are the targets that a first attempt is drawn from.
+// firstChoices are the targets that a first attempt is drawn from. Each preference holds unless it would leave none.
 func firstChoices(model *routing.Model, targets []*routing.Target) []*routing.Target {
+	for _, passOver := range []func(*routing.Target) bool{
+		func(t *routing.Target) bool { return t.Model != model },
+		func(t *routing.Target) bool { return t.Backend.Drain != nil },
+		// Envoy can't see what the request needs.
+		func(t *routing.Target) bool { return len(t.Lacks) > 0 },
+		func(t *routing.Target) bool { return t.Weight == 0 },
+	} {
+		if preferred := slices.DeleteFunc(slices.Clone(targets), passOver); len(preferred) > 0 {
+			targets = preferred
+		}
+	}
 	if model.Strategy == routing.Ordered {
 		return targets[:1]
-	}
-	if weighted := slices.DeleteFunc(slices.Clone(targets), func(t *routing.Target) bool { return t.Weight == 0 }); len(weighted) > 0 {
-		return weighted
 	}
 	return targets
 }
@@ -71,13 +86,17 @@ func weightedRoute(match *routev3.RouteMatch, model *routing.Model, targets []*r
 	draw := &routev3.WeightedCluster{}
 	for _, target := range targets {
 		rename := map[string]any{"base_path": target.Backend.BasePath}
-		if target.BackendModel != "" {
-			rename["quoted_model"] = string(llm.Quote(target.BackendModel))
+		if quoted := target.QuotedNameFor(model); quoted != nil {
+			rename["quoted_model"] = string(quoted)
+		}
+		served := "%DYNAMIC_METADATA(" + wire.Namespace + ":" + modelField + ")%"
+		if target.Model != model {
+			served = literal(string(target.Model.Name))
 		}
 		draw.Clusters = append(draw.Clusters, &routev3.WeightedCluster_ClusterWeight{
 			Name: target.Backend.Cluster, Weight: wrapperspb.UInt32(uint32(max(target.Weight, 1))),
 			TypedPerFilterConfig: map[string]*anypb.Any{renameFilter: pack(luaContext(rename))},
-			ResponseHeadersToAdd: []*corev3.HeaderValueOption{setHeader(wire.TargetHeader, target.ID)},
+			ResponseHeadersToAdd: []*corev3.HeaderValueOption{setHeader(wire.TargetHeader, target.ID), setHeader(wire.ModelHeader, served)},
 		})
 	}
 	route := forward(match, &routev3.RouteAction{
@@ -85,9 +104,6 @@ func weightedRoute(match *routev3.RouteMatch, model *routing.Model, targets []*r
 		HostRewriteSpecifier: backendsOwnHost,
 		Timeout:              durationpb.New(model.Timeouts.Total),
 	})
-	route.ResponseHeadersToAdd = []*corev3.HeaderValueOption{
-		setHeader(wire.RetryHeader, verdictStamp),
-		setHeader(wire.ModelHeader, "%DYNAMIC_METADATA("+wire.Namespace+":"+modelField+")%"),
-	}
+	route.ResponseHeadersToAdd = []*corev3.HeaderValueOption{setHeader(wire.RetryHeader, verdictStamp)}
 	return route
 }

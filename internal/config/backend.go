@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"tradewind/internal/llm"
+	"tradewind/internal/routing"
 )
 
 var backendKind = object("backend",
@@ -29,6 +30,8 @@ var backendKind = object("backend",
 		egressKind, func(b *Backend) *Egress { return &b.Egress }),
 	optional("stream_usage", "Asks for token counts on streams whose client did not.",
 		boolKind.orElse(true), func(b *Backend) *bool { return &b.StreamUsage }),
+	optional("limits", "The most that the backend is sent, over all its models.",
+		limitsKind, func(b *Backend) *routing.Limits { return &b.Limits }),
 	optional("probe", "How the backend is watched.", probeKind, whole[Backend]),
 ).then(func(v *value, b *Backend) {
 	if header := v.field("headers").field(b.KeyHeader); header != nil && v.field("api_key").has("header") {

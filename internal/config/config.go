@@ -91,6 +91,7 @@ type Backend struct {
 	// StreamUsage lets the gateway ask for token counts on streams whose client did not.
 	StreamUsage bool
 	Probe       Probe
+	Limits      routing.Limits
 }
 
 // Credential is the value of the backend's KeyHeader.
@@ -117,6 +118,8 @@ type Model struct {
 	SLO      routing.SLO
 	Timeouts routing.Timeouts
 	Targets  []Target
+	// Fallback is the exact name of another model, or empty.
+	Fallback string
 }
 
 // Target is one model on one backend.
@@ -126,6 +129,9 @@ type Target struct {
 	Model  string
 	Price  routing.Price
 	Weight int
+	// MaxConcurrency is for each replica, and Context is in tokens. Zero says nothing.
+	MaxConcurrency, Context int
+	Lacks                   []llm.Feature
 }
 
 // Tenant is a caller with keys and a residency boundary.
@@ -137,4 +143,6 @@ type Tenant struct {
 	// Models holds exact names and patterns; empty allows all.
 	Models     []routing.Pattern
 	AnyGateway bool
+	Limits     routing.Limits
+	Priority   routing.Priority
 }

@@ -127,8 +127,8 @@ func TestLoadFullConfig(t *testing.T) {
 			},
 		},
 		Tenants: map[string]Tenant{
-			"acme": {APIKeys: []Secret{"acme-key"}, Scope: "EUROPE", Compliance: []string{"gdpr"}, Models: []routing.Pattern{"gpt-oss-*"}},
-			"lab":  {Scope: routing.Global, AnyGateway: true},
+			"acme": {APIKeys: []Secret{"acme-key"}, Scope: "EUROPE", Compliance: []string{"gdpr"}, Models: []routing.Pattern{"gpt-oss-*"}, Priority: routing.Normal},
+			"lab":  {Scope: routing.Global, AnyGateway: true, Priority: routing.Normal},
 		},
 	}, got)
 }

@@ -20,7 +20,22 @@ var modelsKind = mapOf(naming{fold: asTyped, check: checkModelPattern}, modelKin
 				v.modelPatterns = append(v.modelPatterns, pattern)
 			}
 		}
-	})
+	}).then(checkFallbacks)
+
+func checkFallbacks(v *value, models *map[string]Model) {
+	for _, model := range v.each() {
+		written, fallback := model.field("fallback"), (*models)[model.label].Fallback
+		switch _, known := (*models)[fallback]; {
+		case written == nil || written.broken:
+		case fallback == model.label:
+			written.failf("a model can't be its own fallback; name another, or remove the field")
+		case !routing.Pattern(fallback).Exact():
+			written.failf("this is a model's exact name, not a pattern")
+		case !known:
+			written.failf("unknown model %s; %s", quote(fallback), adviseDeclared(v.reader, fallback, "models", *models))
+		}
+	}
+}
 
 func checkModelPattern(name string) error {
 	switch {
@@ -41,6 +56,8 @@ var modelKind = object("model",
 		sloKind, func(m *Model) *routing.SLO { return &m.SLO }),
 	optional("timeouts", "The bounds on one request.",
 		timeoutsKind, func(m *Model) *routing.Timeouts { return &m.Timeouts }),
+	optional("fallback", "Another model that answers when all of this one's targets are down.",
+		checkedText("another model's name", checkModelPattern), func(m *Model) *string { return &m.Fallback }),
 	required("targets", "The backends that serve the model, as in [{backend: NAME}].",
 		listOf(targetKind).notEmpty("add at least one, as in [{backend: NAME}]"), func(m *Model) *[]Target { return &m.Targets }),
 ).then(checkDistinctTargets).then(checkPrices).then(checkWeights)

@@ -6,12 +6,11 @@ var notSupported = map[string][]string{
 	"file":     {"pools", "deployments"},
 	"egress":   {"proxy", "no_proxy"},
 	"region":   {"rtt"},
-	"backend":  {"limits", "discover"},
-	"model":    {"fallback"},
+	"backend":  {"discover"},
 	"strategy": {"adaptive"},
-	"target":   {"deployment", "max_concurrency", "context", "lacks"},
+	"target":   {"deployment"},
 	"price":    {"cached"},
-	"tenant":   {"limits", "budget", "priority"},
+	"tenant":   {"budget"},
 }
 
 func findNotSupported(section, folded string) (string, bool) {

@@ -19,6 +19,12 @@ var targetKind = object("target",
 		priceKind, func(t *Target) *routing.Price { return &t.Price }),
 	optional("weight", "The target's share under weighted, and under any strategy while no extproc is up.",
 		integer(0, 10000).orElse(1), func(t *Target) *int { return &t.Weight }),
+	optional("max_concurrency", "The most requests in flight on the target, or on each of its discovered replicas.",
+		countKind, func(t *Target) *int { return &t.MaxConcurrency }),
+	optional("context", "The longest prompt that the target takes, in tokens.",
+		countKind, func(t *Target) *int { return &t.Context }),
+	optional("lacks", "Features that the target does not have. Requests that use one go elsewhere.",
+		listOf(enum("feature", llm.Features)), func(t *Target) *[]llm.Feature { return &t.Lacks }),
 )
 
 var priceKind = object("price",

@@ -19,6 +19,10 @@ var tenantKind = object("tenant",
 		func(t *Tenant) *[]routing.Pattern { return &t.Models }),
 	optional("any_gateway", "Lets the tenant's requests pass through a gateway outside its scope.",
 		boolKind.orElse(false), func(t *Tenant) *bool { return &t.AnyGateway }),
+	optional("limits", "The most that the tenant may send.",
+		limitsKind, func(t *Tenant) *routing.Limits { return &t.Limits }),
+	optional("priority", "The tenant's place among the requests that wait for room.",
+		enum("priority", routing.Priorities).orElse(routing.Normal), func(t *Tenant) *routing.Priority { return &t.Priority }),
 ).then(checkIdentifiable).then(claimKeys).then(checkGatewayPlaced)
 
 // gatewaySection is how a tenant learns what the file says of the gateway, even where that is broken.

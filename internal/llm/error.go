@@ -8,18 +8,20 @@ import (
 
 // Codes of the gateway's own errors. Clients may branch on them.
 const (
-	CodeInvalidBody   = "invalid_request_body"
-	CodeInvalidScope  = "invalid_scope"
-	CodeInvalidKey    = "invalid_api_key"
-	CodeForbidden     = "forbidden"
-	CodeUnknownModel  = "model_not_found"
-	CodeUnknownPath   = "unknown_path"
-	CodeTooLarge      = "request_too_large"
-	CodeRateLimited   = "rate_limit_exceeded"
-	CodeNoBackend     = "no_allowed_backend"
-	CodeBackendFailed = "backend_failed"
-	CodeTimeout       = "timeout"
-	CodeGateway       = "gateway_error"
+	CodeInvalidBody     = "invalid_request_body"
+	CodeInvalidScope    = "invalid_scope"
+	CodeInvalidPriority = "invalid_priority"
+	CodeUnsupported     = "unsupported_by_model"
+	CodeInvalidKey      = "invalid_api_key"
+	CodeForbidden       = "forbidden"
+	CodeUnknownModel    = "model_not_found"
+	CodeUnknownPath     = "unknown_path"
+	CodeTooLarge        = "request_too_large"
+	CodeRateLimited     = "rate_limit_exceeded"
+	CodeNoBackend       = "no_allowed_backend"
+	CodeBackendFailed   = "backend_failed"
+	CodeTimeout         = "timeout"
+	CodeGateway         = "gateway_error"
 )
 
 // Error is a reply that the gateway gives in place of a backend's.

@@ -87,6 +87,3 @@ func (r *Request) decode() error {
 	}
 	return nil
 }
-
-// EstimatedTokens guesses the prompt's size at four bytes a token.
-func (r *Request) EstimatedTokens() float64 { return float64(len(r.body)) / 4 }

@@ -54,6 +54,22 @@ func (r *Record) AccessOf(tenantName, askedScope string) (Access, *llm.Error) {
 // ErrInvalidScope refuses a scope header that names no scope, since a guess could let data out.
 var ErrInvalidScope = llm.Errorf(http.StatusBadRequest, llm.CodeInvalidScope, "x-tradewind-scope must be one of %v.", Scopes)
 
+// priorityOf lets a request lower its tenant's priority. Without tenants, the one caller may choose freely.
+func (r *Record) priorityOf(tenantName, asked string) (Priority, *llm.Error) {
+	usual, highest := Normal, High
+	if tenant := r.Tenants[tenantName]; tenant != nil {
+		usual, highest = tenant.Priority, tenant.Priority
+	}
+	if asked == "" {
+		return usual, nil
+	}
+	priority, valid := ParsePriority(asked)
+	if !valid {
+		return 0, llm.Errorf(http.StatusBadRequest, llm.CodeInvalidPriority, "x-tradewind-priority must be one of %v.", Priorities)
+	}
+	return min(priority, highest), nil
+}
+
 // AllowsModel reports whether a client may ask for name.
 func (a Access) AllowsModel(name string) bool {
 	return len(a.Models) == 0 || slices.ContainsFunc(a.Models, func(p Pattern) bool { return p.Matches(name) })
@@ -96,25 +112,38 @@ const (
 	outOfScope
 	notCompliant
 	lacksEndpoint
+	lacksFeature
 	weightless
+	disabled
+	drained
 	refusedByEnvoy
 	numExclusions
 )
 
-// Allows reports whether target may serve a request.
+// Allows reports whether target may serve a request whose needs are not known.
 func (a Access) Allows(target *Target, endpoint llm.Endpoint) bool {
-	return a.exclude(target, endpoint) == eligible
+	return a.exclude(target, endpoint, nil) == eligible
 }
 
-func (a Access) exclude(target *Target, endpoint llm.Endpoint) exclusion {
-	switch boundary := a.boundary(target.Backend); {
+func (req *Request) allows(target *Target) bool {
+	return req.Access.exclude(target, req.Endpoint, req.Needs) == eligible
+}
+
+func (a Access) exclude(target *Target, endpoint llm.Endpoint, needs []llm.Feature) exclusion {
+	switch backend, boundary := target.Backend, a.boundary(target.Backend); {
 	case boundary != eligible:
 		return boundary
-	case !target.Backend.Endpoints.Has(endpoint):
+	case !backend.Endpoints.Has(endpoint):
 		return lacksEndpoint
+	case slices.ContainsFunc(needs, func(need llm.Feature) bool { return slices.Contains(target.Lacks, need) }):
+		return lacksFeature
 	case target.Weight == 0 && target.Model.Strategy == Weighted:
 		return weightless
-	case target.Backend.Cluster == "":
+	case backend.Disabled:
+		return disabled
+	case backend.Drain != nil && backend.Drain.Moved >= 1:
+		return drained
+	case backend.Cluster == "":
 		return refusedByEnvoy
 	}
 	return eligible
@@ -132,16 +161,19 @@ func (a Access) boundary(backend *Backend) exclusion {
 	return eligible
 }
 
-// Constraints says what keeps a request from the rest of a model's targets. It is empty when nothing does.
-func (a Access) Constraints(model *Model, endpoint llm.Endpoint) string {
+// constraints says what keeps a request from the rest of a model's targets. It is empty when nothing does.
+func (a Access) constraints(model *Model, endpoint llm.Endpoint, needs []llm.Feature) string {
 	var counts [numExclusions]int
 	for _, target := range model.Targets {
-		counts[a.exclude(target, endpoint)]++
+		counts[a.exclude(target, endpoint, needs)]++
 	}
 	reasons := [numExclusions]string{
 		outOfScope:     "outside scope " + string(a.Scope),
 		notCompliant:   "without compliance " + strings.Join(a.Compliance, ", "),
 		lacksEndpoint:  "without the endpoint " + endpoint.Path(),
+		lacksFeature:   fmt.Sprintf("lacking some of %v", needs),
+		disabled:       "disabled by the operator",
+		drained:        "drained by the operator",
 		weightless:     "with weight 0",
 		refusedByEnvoy: "whose settings Envoy refused",
 	}
@@ -158,7 +190,12 @@ func (a Access) Constraints(model *Model, endpoint llm.Endpoint) string {
 }
 
 // NoBackend is the error for a request that no target of its model may serve.
-func (a Access) NoBackend(model *Model, endpoint llm.Endpoint) *llm.Error {
-	return llm.Errorf(http.StatusServiceUnavailable, llm.CodeNoBackend,
-		"No backend may serve this request to model %q.%s", model.Name, a.Constraints(model, endpoint))
+func (req *Request) NoBackend() *llm.Error {
+	status, code := http.StatusServiceUnavailable, llm.CodeNoBackend
+	if slices.ContainsFunc(req.Model.Targets, func(t *Target) bool { return req.Access.Allows(t, req.Endpoint) }) {
+		// Only what the request needs stands in its way, so trying it again won't help.
+		status, code = http.StatusBadRequest, llm.CodeUnsupported
+	}
+	return llm.Errorf(status, code, "No backend may serve this request to model %q.%s",
+		req.Model.Name, req.Access.constraints(req.Model, req.Endpoint, req.Needs))
 }

@@ -6,24 +6,26 @@ import (
 )
 
 const (
-	// The learned first-token timeout is firstTokenMargin times the P99, within these bounds.
-	firstTokenMargin   = 4
-	shortestFirstToken = 10 * time.Second
-	longestFirstToken  = 5 * time.Minute
+	// An answer is overdue after overdueMargin times the P99. The learned timeout is that, within these bounds.
+	overdueMargin   = 4
+	shortestTimeout = 10 * time.Second
+	longestTimeout  = 5 * time.Minute
 	// samplesForTimeout keeps a few quick answers from condemning the first long one.
 	samplesForTimeout = 20
-	// The histogram has four buckets to each doubling, from one second to past the longest timeout.
+
+	// The histogram has four buckets to each doubling, from shortestBucket to past the longest timeout.
+	shortestBucket     = 125 * time.Millisecond
 	bucketsPerDoubling = 4
-	histogramBuckets   = 8 * bucketsPerDoubling
+	histogramBuckets   = 11 * bucketsPerDoubling
 	histogramMemory    = 4096
+
 	// allowedMisses is 90% of the 5% that a P95 allows.
 	allowedMisses = 0.045
 )
 
 // modelState is what one replica has seen of a model over all its targets.
 type modelState struct {
-	firstTokens [histogramBuckets]int
-	samples     int
+	firstTokens, plainReplies histogram
 	// outputTokens is the usual length of an answer.
 	outputTokens float64
 	// thrift scales λ. It falls below 1 while the SLO is missed.
@@ -32,46 +34,61 @@ type modelState struct {
 
 func newModelState() *modelState { return &modelState{outputTokens: 200, thrift: 1} }
 
-func (m *modelState) noteFirstToken(took time.Duration) {
-	bucket := math.Ceil(math.Log2(max(took.Seconds(), 1)) * bucketsPerDoubling)
-	m.firstTokens[min(int(bucket), histogramBuckets-1)]++
-	if m.samples++; m.samples < histogramMemory {
-		return
+func (m *modelState) waits(stream bool) *histogram {
+	if stream {
+		return &m.firstTokens
 	}
-	m.samples = 0
-	for i := range m.firstTokens {
-		m.firstTokens[i] /= 2
-		m.samples += m.firstTokens[i]
-	}
+	return &m.plainReplies
 }
 
-func (m *modelState) firstTokenTimeout(set time.Duration) time.Duration {
-	if set > 0 {
+// timeout is how long a first token, or a plain reply, can take before its target's silence means something.
+func (m *modelState) timeout(model *Model, stream bool) time.Duration {
+	if set := model.Timeouts.FirstToken; stream && set > 0 {
 		return set
 	}
-	if m.samples < samplesForTimeout {
-		return longestFirstToken
-	}
-	bucket := histogramBuckets - 1
-	for slower := m.firstTokens[bucket]; bucket > 0 && slower <= m.samples/100; slower += m.firstTokens[bucket] {
-		bucket--
-	}
-	p99 := time.Duration(math.Exp2(float64(bucket)/bucketsPerDoubling) * float64(time.Second))
-	return min(max(firstTokenMargin*p99, shortestFirstToken), longestFirstToken)
+	return max(m.waits(stream).overdue(), shortestTimeout, model.Timeouts.FirstToken)
 }
 
 func (m *modelState) noteOutput(tokens int64) {
 	m.outputTokens += (float64(tokens) - m.outputTokens) / 100
 }
 
-// judge compares one latency with its part of the SLO.
-func (m *modelState) judge(took, target time.Duration) {
-	if target == 0 {
+func (m *modelState) judge(missed bool) {
+	m.thrift = min(max(m.thrift*math.Exp(-0.1*(oneIf(missed)-allowedMisses)), 0.01), 1)
+}
+
+// histogram counts recent waits for an answer.
+type histogram struct {
+	counts  [histogramBuckets]int
+	samples int
+	// p99 is worked out when first asked for after a sample.
+	p99 time.Duration
+}
+
+func (h *histogram) note(took time.Duration) {
+	bucket := math.Ceil(math.Log2(max(float64(took)/float64(shortestBucket), 1)) * bucketsPerDoubling)
+	h.counts[min(int(bucket), histogramBuckets-1)]++
+	if h.samples, h.p99 = h.samples+1, 0; h.samples < histogramMemory {
 		return
 	}
-	missed := 0.0
-	if took > target {
-		missed = 1
+	h.samples = 0
+	for i := range h.counts {
+		h.counts[i] /= 2
+		h.samples += h.counts[i]
 	}
-	m.thrift = min(max(m.thrift*math.Exp(-0.1*(missed-allowedMisses)), 0.01), 1)
+}
+
+// overdue is a wait that is far out of the ordinary.
+func (h *histogram) overdue() time.Duration {
+	if h.samples < samplesForTimeout {
+		return longestTimeout
+	}
+	if h.p99 == 0 {
+		bucket := histogramBuckets - 1
+		for slower := h.counts[bucket]; bucket > 0 && slower <= h.samples/100; slower += h.counts[bucket] {
+			bucket--
+		}
+		h.p99 = time.Duration(math.Exp2(float64(bucket)/bucketsPerDoubling) * float64(shortestBucket))
+	}
+	return min(overdueMargin*h.p99, longestTimeout)
 }

@@ -17,6 +17,8 @@ type peer struct {
 	heard  time.Time
 	// counted holds the tallies that are already in this replica's estimates.
 	counted map[string][numMeasures]Tally
+	// charged holds the totals that are already in this replica's buckets.
+	charged map[quotaKey]QuotaReport
 }
 
 // Absorb takes in other replicas' valid reports, and returns the replicas that have long been silent. It must
@@ -28,32 +30,84 @@ func (r *Router) Absorb(reports map[string]*Report) (dead []string) {
 	for name, report := range reports {
 		p := r.peers[name]
 		if p == nil {
-			p = &peer{counted: map[string][numMeasures]Tally{}}
+			p = &peer{counted: map[string][numMeasures]Tally{}, charged: map[quotaKey]QuotaReport{}}
 			r.peers[name] = p
 		} else if report.Sequence == p.latest.Sequence {
 			continue
 		}
+		r.chargeFrom(p, report, now)
 		p.latest, p.heard = report, now
 		r.learnFrom(p, now)
 	}
 
-	for _, state := range r.byIndex {
-		state.peersInFlight = 0
-	}
+	r.countPeersSeats(now)
 	for name, p := range r.peers {
-		switch silence := now.Sub(p.heard); {
-		case silence <= loadLifetime:
-			for id, account := range p.latest.Targets {
-				if state := r.targets[id]; state != nil {
-					state.peersInFlight += account.InFlight
-				}
-			}
-		case silence > peerLifetime:
+		if now.Sub(p.heard) > peerLifetime {
 			dead = append(dead, name)
 			delete(r.peers, name)
 		}
 	}
 	return dead
+}
+
+func (r *Router) countPeersSeats(now time.Time) {
+	for _, state := range r.byIndex {
+		state.forgetPeers()
+	}
+	for _, q := range r.quotas {
+		q.forgetPeers()
+	}
+	r.replicas = 1
+	for _, p := range r.peers {
+		if now.Sub(p.heard) > loadLifetime {
+			continue
+		}
+		r.replicas++
+		for id, account := range p.latest.Targets {
+			if state := r.targets[id]; state != nil {
+				state.addPeer(account.SeatsReport)
+			}
+		}
+		for key, account := range p.latest.Quotas {
+			if q := r.quotas[key]; q != nil {
+				q.addPeer(account.SeatsReport)
+			}
+		}
+	}
+}
+
+func (s *seats) forgetPeers() { s.peers, s.peersWanting, s.ownThen = 0, 0, s.own }
+
+func (s *seats) addPeer(report SeatsReport) {
+	s.peers += max(report.InFlight, 0)
+	if report.Wanted {
+		s.peersWanting++
+	}
+}
+
+// chargeFrom takes from the buckets what a peer has taken since its last report.
+func (r *Router) chargeFrom(p *peer, report *Report, now time.Time) {
+	for key, account := range report.Quotas {
+		q := r.quotas[key]
+		if q == nil {
+			continue
+		}
+		q.rateWait(0, now)
+		before, seen := p.charged[key]
+		q.requests.absorb(before.Requests, account.Requests, seen)
+		q.tokens.absorb(before.Tokens, account.Tokens, seen)
+		p.charged[key] = account
+	}
+}
+
+func (b *bucket) absorb(before, after BucketReport, seen bool) {
+	gained := after.Total - before.Total
+	if !seen && gained > after.Used {
+		// Most of a total that is met for the first time may have been refilled long ago.
+		b.used = max(b.used, after.Used)
+		return
+	}
+	b.used = max(b.used+gained, 0)
 }
 
 func (r *Router) learnFrom(p *peer, now time.Time) {
@@ -64,12 +118,16 @@ func (r *Router) learnFrom(p *peer, now time.Time) {
 	}
 	for id, account := range p.latest.Targets {
 		state := r.targets[id]
-		if state == nil || state.cluster != account.Cluster {
+		if state == nil || state.target.Backend.Cluster != account.Cluster {
 			continue
 		}
-		// A pause is the backend's own word, and holds everywhere. Latency and breakage depend on the way there.
-		if state.keyVersion == account.KeyVersion {
+		// Pauses, capacity and drains hold everywhere. Latency and breakage depend on the way there.
+		if state.target.Backend.KeyVersion == account.KeyVersion {
 			state.adoptPauses(account.Pauses, now)
+		}
+		state.capacity.adopt(account.Capacity, now)
+		if drain := account.Drain; drain != nil && drain.ID == state.evacuation.drainID {
+			state.evacuation.follow(drain)
 		}
 		if p.latest.Region == r.record.Region {
 			state.absorb(p.counted[id], account, now)
@@ -94,42 +152,17 @@ func (s *targetState) absorb(before [numMeasures]Tally, account *TargetReport, n
 	}
 }
 
+func (c *capacity) adopt(report *CapacityReport, now time.Time) {
+	if report != nil && version(report.Version) > c.version {
+		c.version, c.rejectedAbove, c.rejectedAt = version(report.Version), report.RejectedAbove, now.Add(-report.RejectedAgo)
+		c.slowAbove, c.slowAt, c.neared, c.late = report.SlowAbove, now, now, 0
+	}
+}
+
 func (s *targetState) adoptPauses(reports []PauseReport, now time.Time) {
 	for _, p := range reports {
 		if version(p.Version) > s.pauses[p.Of].version {
 			s.pauses[p.Of] = pause{version: version(p.Version), began: now, until: now.Add(p.EndsIn), cause: p.Cause, asked: p.Asked}
 		}
 	}
-}
-
-// AbsorbReadings takes in what the collector has just published. A green probe clears only a failed probe:
-// a backend can pass its health check while every request hangs.
-func (r *Router) AbsorbReadings(readings *Readings) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	now := r.clock()
-	for id, target := range r.record.targets {
-		state, reading := r.targets[id], readings.Backends[target.BackendName]
-		if queue := reading.Queue; queue != nil {
-			state.queue, state.queueRead = *queue, now.Add(-queue.Age)
-		}
-		state.probeFailed = time.Time{}
-		if health := reading.Health; health != nil && health.Problem != "" {
-			state.probeFailed = now.Add(-health.Age)
-		}
-		if probe, probed := readings.Inferences[id]; probed {
-			state.absorbInference(probe, now)
-		}
-	}
-}
-
-// absorbInference blends rather than observes, because every replica reads the same probe.
-func (s *targetState) absorbInference(probe InferenceReading, now time.Time) {
-	if at := now.Add(-probe.Age); probe.Problem != "" && at.After(s.probeFailed) {
-		s.probeFailed = at
-	}
-	if probe.Problem == "" && probe.Sequence != s.probeSequence {
-		s.estimates[firstToken].blend(1, probe.Took.Seconds(), sampleWeights[firstToken], now)
-	}
-	s.probeSequence = probe.Sequence
 }

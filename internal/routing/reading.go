@@ -39,3 +39,35 @@ type InferenceReading struct {
 	Took     time.Duration `json:"took"`
 	Problem  string        `json:"problem,omitempty"`
 }
+
+// AbsorbReadings takes in what the collector has just published. A green probe clears only a failed probe:
+// a backend can pass its health check while every request hangs.
+func (r *Router) AbsorbReadings(readings *Readings) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	now := r.clock()
+	for id, target := range r.record.targets {
+		state, reading := r.targets[id], readings.Backends[target.BackendName]
+		if queue := reading.Queue; queue != nil {
+			state.queue, state.queueRead = *queue, now.Add(-queue.Age)
+		}
+		state.probeFailed = time.Time{}
+		if health := reading.Health; health != nil && health.Problem != "" {
+			state.probeFailed = now.Add(-health.Age)
+		}
+		if probe, probed := readings.Inferences[id]; probed {
+			state.absorbInference(probe, now)
+		}
+	}
+}
+
+// absorbInference blends rather than observes, because every replica reads the same probe.
+func (s *targetState) absorbInference(probe InferenceReading, now time.Time) {
+	if at := now.Add(-probe.Age); probe.Problem != "" && at.After(s.probeFailed) {
+		s.probeFailed = at
+	}
+	if probe.Problem == "" && probe.Sequence != s.probeSequence {
+		s.estimates[firstToken].blend(1, probe.Took.Seconds(), sampleWeights[firstToken], now)
+	}
+	s.probeSequence = probe.Sequence
+}

@@ -24,6 +24,7 @@ type Record struct {
 
 	patterns []*Model
 	targets  map[string]*Target
+	anyLacks bool
 }
 
 // Backend is a place that requests can be sent to.
@@ -39,6 +40,13 @@ type Backend struct {
 	StreamUsage bool `json:"stream_usage"`
 	// KeyVersion changes with the key, and is too short to reveal it.
 	KeyVersion uint16 `json:"key_version"`
+	Limits     Limits `json:"limits"`
+	// Replicas counts the discovered addresses. It is 0 for a backend that is not discovered.
+	Replicas int `json:"replicas,omitempty"`
+
+	// Disabled and Drain are the operator's overrides.
+	Disabled bool   `json:"disabled,omitempty"`
+	Drain    *Drain `json:"drain,omitempty"`
 }
 
 // Model is a name or pattern that clients ask for.
@@ -49,6 +57,8 @@ type Model struct {
 	SLO      SLO       `json:"slo"`
 	Timeouts Timeouts  `json:"timeouts"`
 	Targets  []*Target `json:"targets"`
+	// Fallback is the exact name of another model, or empty.
+	Fallback string `json:"fallback,omitempty"`
 }
 
 // Silence is the longest that a stream may send nothing. Envoy can't tell the wait for the first token
@@ -62,18 +72,37 @@ type Target struct {
 	BackendModel string `json:"model"`
 	Price        Price  `json:"price"`
 	Weight       int    `json:"weight"`
+	// MaxConcurrency is for each replica, and Context is in tokens. Zero says nothing.
+	MaxConcurrency int           `json:"max_concurrency,omitempty"`
+	Context        int           `json:"context,omitempty"`
+	Lacks          []llm.Feature `json:"lacks,omitempty"`
 
 	ID      string   `json:"-"`
 	Backend *Backend `json:"-"`
 	Model   *Model   `json:"-"`
-	// Index numbers the record's targets from 0, so that callers can keep their own tables.
+	// Index numbers the record's targets from 0.
 	Index int `json:"-"`
+
+	quotedName []byte
 }
+
+// QuotedNameFor is the model's name at the backend as a JSON string, for a client that asked for the model asked.
+// It is nil where the client's name passes through.
+func (t *Target) QuotedNameFor(asked *Model) []byte {
+	if t.BackendModel == "" && t.Model == asked {
+		return nil
+	}
+	return t.quotedName
+}
+
+func (t *Target) inService() bool { return !t.Backend.Disabled && t.Backend.Cluster != "" }
 
 // Tenant is a caller's boundary.
 type Tenant struct {
 	Access
-	AnyGateway bool `json:"any_gateway"`
+	AnyGateway bool     `json:"any_gateway"`
+	Limits     Limits   `json:"limits"`
+	Priority   Priority `json:"priority"`
 }
 
 // Link fills in the fields that are derived from the others. It must be called once, before any other method.
@@ -87,7 +116,8 @@ func (r *Record) Link() {
 		for _, target := range model.Targets {
 			target.ID = TargetID(name, target.BackendName, target.BackendModel)
 			target.Backend, target.Model, target.Index = r.Backends[target.BackendName], model, len(r.targets)
-			r.targets[target.ID] = target
+			target.quotedName = llm.Quote(cmp.Or(target.BackendModel, name))
+			r.targets[target.ID], r.anyLacks = target, r.anyLacks || len(target.Lacks) > 0
 		}
 	}
 	slices.SortStableFunc(r.patterns, func(a, b *Model) int { return cmp.Compare(len(b.Name), len(a.Name)) })
@@ -98,6 +128,17 @@ func (r *Record) Patterns() []*Model { return r.patterns }
 
 // Targets maps ids to targets. The caller must not change it.
 func (r *Record) Targets() map[string]*Target { return r.targets }
+
+// AnyLacks reports whether it matters what features a request needs.
+func (r *Record) AnyLacks() bool { return r.anyLacks }
+
+// FallbackOf is the model that answers when all of model's targets are down, if access allows one.
+func (r *Record) FallbackOf(model *Model, access Access) *Model {
+	if model.Fallback == "" || !access.AllowsModel(model.Fallback) {
+		return nil
+	}
+	return r.Models[model.Fallback]
+}
 
 // findModel prefers an exact name to any pattern.
 func (r *Record) findModel(name string) *Model {

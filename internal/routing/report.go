@@ -3,6 +3,7 @@ package routing
 import (
 	"errors"
 	"fmt"
+	"math"
 	"time"
 
 	"tradewind/internal/llm"
@@ -22,17 +23,51 @@ type Report struct {
 	// Sequence grows with each report, which shows that its replica is alive.
 	Sequence uint64                   `json:"sequence"`
 	Targets  map[string]*TargetReport `json:"targets,omitempty"`
+	Quotas   map[quotaKey]QuotaReport `json:"quotas,omitempty"`
+}
+
+// SeatsReport is one replica's part of a shared count.
+type SeatsReport struct {
+	InFlight int `json:"in_flight"`
+	// Wanted says that requests are waiting for a seat.
+	Wanted bool `json:"wanted,omitempty"`
+}
+
+func (s *seats) report() SeatsReport { return SeatsReport{s.own, s.wantedBy != 0} }
+
+// QuotaReport is one replica's use of a backend's or a tenant's limits.
+type QuotaReport struct {
+	SeatsReport
+	Requests BucketReport `json:"requests"`
+	Tokens   BucketReport `json:"tokens"`
+}
+
+// BucketReport has all that one replica has taken, and what it believes the fleet to have used.
+type BucketReport struct {
+	Total float64 `json:"total"`
+	Used  float64 `json:"used"`
+}
+
+// CapacityReport is the latest sign of strain.
+type CapacityReport struct {
+	Version       int64         `json:"version"`
+	RejectedAbove float64       `json:"rejected_above"`
+	RejectedAgo   time.Duration `json:"rejected_ago"`
+	SlowAbove     float64       `json:"slow_above"`
 }
 
 // TargetReport is one replica's account of one target.
 type TargetReport struct {
 	// Cluster and KeyVersion keep what was true of an old address or key from being held against the new.
-	Cluster    string             `json:"cluster"`
-	KeyVersion uint16             `json:"key_version"`
-	InFlight   int                `json:"in_flight"`
-	Tallies    [numMeasures]Tally `json:"tallies"`
-	Breaker    *BreakerReport     `json:"breaker,omitempty"`
-	Pauses     []PauseReport      `json:"pauses,omitempty"`
+	Cluster    string `json:"cluster"`
+	KeyVersion uint16 `json:"key_version"`
+	SeatsReport
+	Capacity *CapacityReport `json:"capacity,omitempty"`
+	// Drain is how far an operator's drain has come.
+	Drain   *Drain             `json:"drain,omitempty"`
+	Tallies [numMeasures]Tally `json:"tallies"`
+	Breaker *BreakerReport     `json:"breaker,omitempty"`
+	Pauses  []PauseReport      `json:"pauses,omitempty"`
 }
 
 // BreakerReport is the latest change to a breaker.
@@ -60,10 +95,20 @@ func (r *Router) Report() *Report {
 	defer r.mu.Unlock()
 	now := r.clock()
 	r.sequence++
-	report := &Report{Format: ReportFormat, Region: r.record.Region, Sequence: r.sequence, Targets: map[string]*TargetReport{}}
+	report := &Report{
+		Format: ReportFormat, Region: r.record.Region, Sequence: r.sequence,
+		Targets: map[string]*TargetReport{}, Quotas: map[quotaKey]QuotaReport{},
+	}
 	for id, state := range r.targets {
 		if account := state.report(now); account != nil {
 			report.Targets[id] = account
+		}
+	}
+	for key, q := range r.quotas {
+		// A quota stays in the reports until its buckets would be full again.
+		if q.own > 0 || q.wantedBy != 0 || now.Sub(q.lastCharged) < time.Minute {
+			q.rateWait(0, now)
+			report.Quotas[key] = QuotaReport{q.report(), BucketReport{q.requests.total, q.requests.used}, BucketReport{q.tokens.total, q.tokens.used}}
 		}
 	}
 	return report
@@ -78,10 +123,17 @@ func (s *targetState) report(now time.Time) *TargetReport {
 	}
 	b := &s.breaker
 	troubled := b.onTrial() || now.Sub(b.reopens) < relapseMemory
-	if s.inFlight == 0 && now.Sub(s.lastActive) > reportWindow && !troubled && pauses == nil {
+	backend := s.target.Backend
+	if s.own == 0 && s.wantedBy == 0 && now.Sub(s.lastActive) > reportWindow && !troubled && pauses == nil && backend.Drain == nil {
 		return nil
 	}
-	account := &TargetReport{Cluster: s.cluster, KeyVersion: s.keyVersion, InFlight: s.inFlight, Pauses: pauses}
+	account := &TargetReport{Cluster: backend.Cluster, KeyVersion: backend.KeyVersion, SeatsReport: s.seats.report(), Pauses: pauses}
+	if backend.Drain != nil {
+		account.Drain = &Drain{ID: backend.Drain.ID, Rate: backend.Drain.Rate, Moved: s.evacuation.moved}
+	}
+	if c := &s.capacity; !math.IsInf(c.limit(now), 1) {
+		account.Capacity = &CapacityReport{int64(c.version), c.rejectedAbove, now.Sub(c.rejectedAt), c.slowAbove * oneIf(c.isSlow(now))}
+	}
 	for m := range numMeasures {
 		account.Tallies[m] = s.estimates[m].tally()
 	}
@@ -114,6 +166,9 @@ func (t *TargetReport) plausible() bool {
 		if p.Of >= numPauses || p.Cause >= llm.NumClasses || p.EndsIn > llm.MaxWait {
 			return false
 		}
+	}
+	if c := t.Capacity; c != nil && (c.RejectedAgo < -llm.MaxWait || min(c.RejectedAbove, c.SlowAbove) < 0) {
+		return false
 	}
 	return t.InFlight >= 0 && (t.Breaker == nil || t.Breaker.ReopensIn <= longestOpen && t.Breaker.Relapses >= 0)
 }

@@ -30,25 +30,33 @@ const (
 	failureRate
 	// usualLoad is the number of requests in flight when the latencies were measured.
 	usualLoad
+	// missRate is the share of answers that miss the SLO, or that are late where no SLO applies.
+	missRate
 	numMeasures
 )
 
-var sampleWeights = [numMeasures]float64{firstToken: 0.2, tokenTime: 0.2, plainPace: 0.2, failureRate: 0.05, usualLoad: 0.2}
+var sampleWeights = [numMeasures]float64{
+	firstToken: 0.2, tokenTime: 0.2, plainPace: 0.2, failureRate: 0.05, usualLoad: 0.2, missRate: 0.05,
+}
 
 // targetState is what the fleet knows of one target.
 type targetState struct {
-	// cluster and keyVersion are what the knowledge is about.
-	cluster    string
-	keyVersion uint16
+	target *Target
+	// backend is nil when the backend has no limits.
+	backend *quota
 
 	estimates [numMeasures]estimate
-	// inFlight is this replica's count, and peersInFlight the others' at their last reports.
-	inFlight, peersInFlight int
-	lastActive              time.Time
-	lastAnswer              time.Time
+	seats
+	// awaiting holds this replica's calls that have had no answer yet.
+	awaiting callList
+	// suspect says that several of them are overdue.
+	suspect                             bool
+	lastActive, lastAnswer, lastFailure time.Time
 
-	breaker breaker
-	pauses  [numPauses]pause
+	capacity   capacity
+	evacuation evacuation
+	breaker    breaker
+	pauses     [numPauses]pause
 	// rejectsUsage is learned from a backend that refuses stream_options.
 	rejectsUsage bool
 
@@ -84,8 +92,6 @@ func (s *targetState) success(now time.Time) float64 {
 	return math.Round(s.exactSuccess(now)*100) / 100
 }
 
-func (s *targetState) load() int { return s.inFlight + s.peersInFlight }
-
 // backlog is the length of the backend's own queue, as a multiple of what it runs at once.
 func (s *targetState) backlog(now time.Time) float64 {
 	if s.queue.Waiting == 0 || now.Sub(s.queueRead) > queueLifetime {
@@ -96,7 +102,7 @@ func (s *targetState) backlog(now time.Time) float64 {
 
 // strain is how much slower than measured the target is likely to be at its present load.
 func (s *targetState) strain(now time.Time) float64 {
-	surge := float64(1+s.load()) / (1 + s.estimates[usualLoad].mean)
+	surge := float64(1+s.taken()) / (1 + s.estimates[usualLoad].mean)
 	return math.Sqrt(max(surge, 1)) * (1 + s.backlog(now))
 }
 
@@ -105,62 +111,19 @@ func (s *targetState) failsProbes(now time.Time) bool {
 	return s.probeFailed.After(s.lastAnswer) && now.Sub(s.probeFailed) < probeLifetime
 }
 
-// Outcome is how one attempt ended.
-type Outcome struct {
-	Class    llm.Class
-	Endpoint llm.Endpoint
-	// Started is when the attempt was sent. An attempt from before a change of state says nothing about the new one.
-	Started time.Time
-	// Wait is the pause that the backend asked for.
-	Wait  time.Duration
-	Usage llm.Usage
-	// Took is the attempt's duration.
-	Took time.Duration
-	// FirstToken is zero for a plain reply.
-	FirstToken time.Duration
-	Streamed   bool
+// isDown leaves out the pauses of single endpoints, and of a target that is only busy.
+func (s *targetState) isDown(now time.Time) bool {
+	whole := &s.pauses[wholeTarget]
+	return now.Before(s.breaker.reopens) || s.failsProbes(now) ||
+		whole.active(now) && whole.cause != llm.Busy && whole.cause != llm.Throttled
 }
 
-func (s *targetState) settle(o *Outcome, now time.Time) {
-	switch o.Class {
-	case llm.Success:
-		s.observe(failureRate, 0, now)
-		s.breaker.cuts = 0
-		s.timeAnswer(o, now)
-	case llm.Broken, llm.Cut:
-		s.observe(failureRate, 1, now)
-		s.breaker.fail(o, now)
-	case llm.Busy, llm.Throttled, llm.NoMoney, llm.Misconfigured:
-		s.observe(failureRate, 1, now)
-		s.pauses[wholeTarget].start(o.Class, o.Wait, now)
-	case llm.NotFound:
-		s.lastActive = now
-		s.pauses[o.Endpoint].start(o.Class, 0, now)
-	case llm.RejectsUsage:
-		s.rejectsUsage = true
-	default:
-		// The caller's mistakes and departures say nothing about the backend.
-	}
+// share is the part of its usual traffic that the target should get.
+func (s *targetState) share(now time.Time) float64 {
+	return min(s.breaker.share(now), 1-s.evacuation.moved)
 }
 
-func (s *targetState) timeAnswer(o *Outcome, now time.Time) {
-	switch {
-	case !o.Streamed:
-		s.answered(o.Endpoint, o.Started, now)
-		// Embeddings and token counts are quick whatever the target's pace.
-		if o.Endpoint.Streams() || !s.estimates[tokenTime].known(now) {
-			s.observe(plainPace, o.Took.Seconds()/float64(o.Usage.Output+startUpTokens), now)
-		}
-	case o.FirstToken > 0 && o.Usage.Output > 1 && o.Took > o.FirstToken:
-		s.observe(tokenTime, (o.Took-o.FirstToken).Seconds()/float64(o.Usage.Output-1), now)
-	}
-}
-
-// answered notes a first token or a plain reply, which proves the target alive.
-func (s *targetState) answered(endpoint llm.Endpoint, started, now time.Time) {
-	s.lastAnswer = now
-	s.observe(usualLoad, float64(s.load()), now)
-	s.breaker.succeed(started, now)
-	s.pauses[wholeTarget].lift(started, now)
-	s.pauses[endpoint].lift(started, now)
+func (s *targetState) fail(now time.Time) {
+	s.observe(failureRate, 1, now)
+	s.lastFailure = now
 }

@@ -11,17 +11,17 @@ import (
 const curiosity = 0.05
 
 // choose applies the model's strategy to r.candidates, which is not empty.
-func (r *Router) choose(req *Request, model *modelState, now time.Time) *candidate {
-	candidates, tuning := r.candidates, req.Model.Tuning
-	if len(candidates) == 1 || req.Model.Strategy == Ordered {
+func (r *Router) choose(req *Request, model *Model, learned *modelState, now time.Time) *candidate {
+	candidates, tuning := r.candidates, model.Tuning
+	if len(candidates) == 1 || model.Strategy == Ordered {
 		return &candidates[0]
 	}
-	if req.Model.Strategy == Weighted {
+	if model.Strategy == Weighted {
 		return r.draw(func(c *candidate) float64 { return float64(c.target.Weight) })
 	}
 
-	r.appraise(req, model, now)
-	if req.Model.Strategy == Argmin {
+	r.appraise(req, learned, now)
+	if model.Strategy == Argmin {
 		unavailable := func(c candidate) bool { return c.success < tuning.MinAvailability }
 		if slices.ContainsFunc(candidates, func(c candidate) bool { return !unavailable(c) }) {
 			r.candidates = slices.DeleteFunc(candidates, unavailable)
@@ -30,11 +30,11 @@ func (r *Router) choose(req *Request, model *modelState, now time.Time) *candida
 	r.normalise(func(c *candidate) *float64 { return &c.price })
 	r.normalise(func(c *candidate) *float64 { return &c.latency })
 
-	switch req.Model.Strategy {
+	switch model.Strategy {
 	case Argmin:
 		return r.greatest(func(c *candidate) float64 { return -tuning.Price*c.price - tuning.Latency*c.latency })
 	case Utility:
-		lambda := tuning.Price * model.thrift
+		lambda := tuning.Price * learned.thrift
 		return r.greatest(func(c *candidate) float64 {
 			return tuning.Latency*(1-c.latency) + tuning.Reliability*c.success - lambda*c.price
 		})
@@ -50,9 +50,9 @@ func (r *Router) choose(req *Request, model *modelState, now time.Time) *candida
 }
 
 // appraise fills in what this request would cost and take on each candidate.
-func (r *Router) appraise(req *Request, model *modelState, now time.Time) {
+func (r *Router) appraise(req *Request, learned *modelState, now time.Time) {
 	// Every target is timed over the same length of answer.
-	output, timedTokens := model.outputTokens, float64(startUpTokens)
+	output, timedTokens := learned.outputTokens, float64(startUpTokens)
 	if !req.Endpoint.Streams() {
 		output = 0
 	} else if req.Model.SLO.Total > 0 {

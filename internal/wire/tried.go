@@ -13,6 +13,8 @@ const (
 	CauseSlow         = "slow"
 	CauseErrorInReply = "error"
 	CauseUsage        = "usage"
+	CauseSize         = "size"
+	CauseDead         = "dead"
 )
 
 // RetriableStamp matches each stamp that earns another attempt: a backend's failure that no extproc judged,
@@ -44,6 +46,10 @@ func readVerdict(target, verdict string) routing.Tried {
 		tried.What = "sent no token in time"
 	case CauseErrorInReply:
 		tried.What = "sent an error in place of an answer"
+	case CauseDead:
+		tried.What = "was found dead"
+	case CauseSize:
+		tried.What, tried.Class = "found the prompt too long", llm.DoesNotFit
 	case CauseUsage:
 		tried.What, tried.Class, tried.Repeatable = "refused stream_options", llm.RejectsUsage, true
 	case "UC":

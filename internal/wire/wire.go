@@ -6,6 +6,7 @@ import "time"
 // Headers that users see.
 const (
 	ScopeHeader    = "x-tradewind-scope"
+	PriorityHeader = "x-tradewind-priority"
 	BackendHeader  = "x-tradewind-backend"
 	RegionHeader   = "x-tradewind-region"
 	ModelHeader    = "x-tradewind-model"
@@ -45,6 +46,11 @@ const Namespace = "tradewind"
 // Fields of the ticket.
 const (
 	TicketTarget = "target"
+	// TicketCall lets a lifetime stream take over the seats of the attempt that sent its stream.
+	TicketCall   = "call"
+	TicketTenant = "tenant"
+	// TicketEstimate is the number of tokens that was charged at dispatch.
+	TicketEstimate = "estimate"
 	// TicketStream is true while the attempt's outcome is left to the access log.
 	TicketStream   = "stream"
 	TicketEndpoint = "endpoint"

@@ -1,0 +1,91 @@
+package routing
+
+import (
+	"time"
+)
+
+// maxQueued bounds the requests, and so the bodies, that wait in one replica.
+const maxQueued = 10_000
+
+// patience is how long a request waits for room. Half the SLO leaves a request that waited within twice the SLO.
+func (m *Model) patience() time.Duration {
+	slo := m.SLO.FirstToken
+	if slo == 0 {
+		slo = m.SLO.Total
+	}
+	return min(max(slo/2, 250*time.Millisecond), 5*time.Second)
+}
+
+func (r *Router) queued() (total int) {
+	for i := range r.queues {
+		total += r.queues[i].length
+	}
+	return total
+}
+
+// claim keeps newcomers of no higher priority from taking the next seat ahead of a request that waits for it.
+func (s *targetState) claim(priority Priority) {
+	s.wantedBy = max(s.wantedBy, priority)
+	if s.backend != nil {
+		s.backend.wantedBy = max(s.backend.wantedBy, priority)
+	}
+}
+
+func (s *targetState) isWantedBy(priority Priority) bool {
+	return s.wantedBy >= priority || s.backend != nil && s.backend.wantedBy >= priority
+}
+
+// offerSeats serves the queue after a target or a tenant has gained room, for as long as that room lasts.
+func (r *Router) offerSeats(state *targetState, tenant *quota) {
+	forTarget, forTenant := state.isWantedBy(Low), tenant != nil && tenant.wantedBy != 0
+	if !forTarget && !forTenant {
+		return
+	}
+	now := r.clock()
+	r.serveQueue(now, func() bool {
+		return forTarget && r.hasSeat(state.target, state, now) || forTenant && tenant.hasSeat(r.replicas)
+	})
+}
+
+// serveQueue gives waiting calls their turn while more holds: by priority, and then in order of arrival.
+func (r *Router) serveQueue(now time.Time, more func() bool) {
+	r.servingQueue = true
+	defer func() { r.servingQueue = false }()
+	for _, priority := range Priorities {
+		for call := range r.queues[priority].all {
+			if !more() {
+				return
+			}
+			if r.decide(call, now) {
+				if call.Refusal != nil {
+					call.unlink()
+				}
+				call.Owner.Decided()
+			}
+		}
+	}
+	if r.queued() == 0 {
+		r.dropClaims()
+	}
+}
+
+func (r *Router) dropClaims() {
+	for _, state := range r.byIndex {
+		state.wantedBy = 0
+	}
+	for _, q := range r.quotas {
+		q.wantedBy = 0
+	}
+}
+
+// recheckQueue binds the waiting calls to a new record, so that none is sent where it may no longer go.
+func (r *Router) recheckQueue() {
+	for i := range r.queues {
+		for call := range r.queues[i].all {
+			if call.Refusal = call.bind(r.record); call.Refusal != nil {
+				call.unlink()
+				call.Owner.Decided()
+			}
+		}
+	}
+}

@@ -1,0 +1,177 @@
+package routing
+
+import (
+	"math"
+	"slices"
+	"time"
+
+	"tradewind/internal/llm"
+)
+
+const (
+	// A target with fewer than samplesToTrust answers gets at most untriedLoad requests at once, while others have more.
+	samplesToTrust = 3
+	untriedLoad    = 4
+	// seatWait is the guess at how long a target that is full will stay so.
+	seatWait = time.Second
+	// failureMemory is how long a failure with no answer since makes a retry there a gamble.
+	failureMemory = 5 * time.Second
+)
+
+// rank orders candidates before any strategy does. Only the best rank present is scored, and the worse ones
+// stay as last resorts, so no request is refused while an allowed backend might work.
+type rank uint8
+
+const (
+	ready rank = iota
+	// crowded is a target that works, but has a queue or has had its share.
+	crowded
+	// doubtful is a target that has just said no, has been silent too long, or seems too small for the prompt.
+	doubtful
+	// repeated is a target that this request has tried.
+	repeated
+	down
+	// excluded is a target that can't be sent this attempt at all.
+	excluded
+)
+
+// survey is how things stand for one request among one model's targets.
+type survey struct {
+	model *Model
+	// best is the rank of the candidates that it left in Router.candidates.
+	best rank
+	// untried counts the targets that the request may use and has not used up, whatever their state.
+	untried int
+	// wait is the shortest until a target that is full or rate limited has room; zero if none is either.
+	wait time.Duration
+	// roomSoon says that one of those seems to work, and may have room within the request's patience.
+	roomSoon bool
+}
+
+// survey changes nothing that a later pick depends on, unless claim makes it mark the seats that the request
+// is about to wait for.
+func (r *Router) survey(req *Request, model *Model, claim bool, now time.Time) survey {
+	s := survey{model: model, best: excluded}
+	anyTrusted := model.Strategy.Priced() && r.anyTrusted(req, model)
+	r.candidates = r.candidates[:0]
+	for _, target := range model.Targets {
+		standing := req.history(target)
+		if standing == excluded || !req.allows(target) {
+			continue
+		}
+		s.untried++
+		state := r.stateOf(target)
+		standing = max(standing, state.health(req.Endpoint, now))
+		if standing == excluded || req.Attempt > 1 && r.retryBudget < 1 && state.isGamble(now) {
+			continue
+		}
+		if wait, certain := r.waitForRoom(req, target, state, now); wait > 0 {
+			if s.wait == 0 || wait < s.wait {
+				s.wait = wait
+			}
+			if standing < down && (!certain || wait <= req.Model.patience()) {
+				s.roomSoon = true
+				if claim {
+					state.claim(req.Priority)
+				}
+			}
+			continue
+		}
+		if target.Context > 0 && req.PromptTokens > float64(target.Context) {
+			standing = max(standing, doubtful) // The size is only an estimate, so it rules nothing out.
+		}
+		if standing == ready && r.hasHadItsShare(state, anyTrusted, now) {
+			standing = crowded
+		}
+		if standing < s.best {
+			s.best, r.candidates = standing, r.candidates[:0]
+		}
+		if standing == s.best {
+			r.candidates = append(r.candidates, candidate{target: target, state: state})
+		}
+	}
+	return s
+}
+
+// history ranks a target by the request's earlier attempts alone.
+func (req *Request) history(target *Target) rank {
+	standing := ready
+	for _, tried := range req.Tried {
+		switch {
+		case tried.Class == llm.DoesNotFit && !target.isLargerThan(req.Record.targets[tried.Target]):
+			return excluded
+		case tried.Target != target.ID || tried.Class == llm.RejectsUsage:
+		case tried.Repeatable || target.Backend.Replicas > 1:
+			standing = repeated
+		default:
+			return excluded
+		}
+	}
+	return standing
+}
+
+// isLargerThan takes a target that states no context to have the model's full one.
+func (t *Target) isLargerThan(other *Target) bool {
+	return other != nil && other.Context > 0 && (t.Context == 0 || t.Context > other.Context)
+}
+
+func (s *targetState) health(endpoint llm.Endpoint, now time.Time) rank {
+	switch {
+	case s.evacuation.drained():
+		return excluded
+	case s.isDown(now) || s.pauses[endpoint].active(now):
+		return down
+	case s.breaker.onTrial() && s.taken() > 0:
+		// One request at a time is enough to find out, and is all that a hung target can then hold up.
+		return down
+	case s.pauses[wholeTarget].active(now) || s.suspect:
+		return doubtful
+	}
+	return ready
+}
+
+// isGamble is true of a target that has just failed and has not answered since.
+func (s *targetState) isGamble(now time.Time) bool {
+	return s.lastFailure.After(s.lastAnswer) && now.Sub(s.lastFailure) < failureMemory
+}
+
+// waitForRoom is zero when the target can take the request now. A wait for a seat is not certain.
+func (r *Router) waitForRoom(req *Request, target *Target, state *targetState, now time.Time) (wait time.Duration, certain bool) {
+	wait = state.backend.rateWait(req.PromptTokens, now)
+	if p := &state.pauses[wholeTarget]; p.active(now) && p.asked && p.cause == llm.Throttled {
+		wait = max(wait, p.until.Sub(now))
+	}
+	if wait > 0 {
+		return wait, true
+	}
+	if !r.hasSeat(target, state, now) || !r.servingQueue && state.isWantedBy(req.Priority) {
+		return seatWait, false
+	}
+	return 0, false
+}
+
+func (r *Router) hasSeat(target *Target, state *targetState, now time.Time) bool {
+	limit := state.limit(target, now)
+	return (math.IsInf(limit, 1) || state.hasRoom(limit, r.replicas)) && state.backend.hasSeat(r.replicas)
+}
+
+func (s *targetState) limit(target *Target, now time.Time) float64 {
+	learned := s.capacity.limit(now)
+	if target.MaxConcurrency > 0 {
+		return min(learned, float64(target.MaxConcurrency*max(target.Backend.Replicas, 1)))
+	}
+	return learned
+}
+
+func (r *Router) anyTrusted(req *Request, model *Model) bool {
+	return slices.ContainsFunc(model.Targets, func(t *Target) bool { return r.stateOf(t).trusted() && req.allows(t) })
+}
+
+func (s *targetState) trusted() bool { return s.estimates[usualLoad].samples >= samplesToTrust }
+
+func (r *Router) hasHadItsShare(state *targetState, anyTrusted bool, now time.Time) bool {
+	if share := state.share(now); share < 1 && r.random.Float64() >= share {
+		return true
+	}
+	return state.backlog(now) > 0 || anyTrusted && !state.trusted() && state.taken() >= untriedLoad
+}

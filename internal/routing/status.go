@@ -1,0 +1,121 @@
+package routing
+
+import (
+	"cmp"
+	"math"
+	"time"
+
+	"tradewind/internal/llm"
+)
+
+// Condition is a word for how a target stands.
+type Condition string
+
+// The conditions. The first that applies is reported.
+const (
+	Disabled   Condition = "disabled"
+	Drained    Condition = "drained"
+	Dead       Condition = "dead"
+	Paused     Condition = "paused"
+	Draining   Condition = "draining"
+	Degraded   Condition = "degraded"
+	Recovering Condition = "recovering"
+	Healthy    Condition = "healthy"
+)
+
+// TargetStatus is one replica's view of a target.
+type TargetStatus struct {
+	Target    *Target
+	Condition Condition
+	// Reason adds to Condition, where there is more to say.
+	Reason string
+	// Remaining is how long a pause or the breaker's wait has left.
+	Remaining time.Duration
+	// InFlight counts this replica's requests, and FleetInFlight every replica's.
+	InFlight, FleetInFlight int
+	// Limit is the declared or learned concurrency; 0 is none.
+	Limit int
+	// FirstToken and TokenTime are zero until they are measured.
+	FirstToken, TokenTime time.Duration
+	Success               float64
+	// Samples counts the outcomes behind Success, from every replica.
+	Samples uint64
+	// Share is the part of its usual traffic that the target gets: 0 while it is dead or paused.
+	Share float64
+	// Moved is how far a drain or an evacuation has come, from 0 to 1.
+	Moved float64
+}
+
+// Status describes every target, by Target.Index.
+func (r *Router) Status() []TargetStatus {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	now := r.clock()
+	statuses := make([]TargetStatus, len(r.byIndex))
+	for i, state := range r.byIndex {
+		status := &statuses[i]
+		*status = TargetStatus{
+			Target: state.target, InFlight: state.own, FleetInFlight: state.taken(),
+			FirstToken: seconds(state.estimates[firstToken].mean), TokenTime: seconds(state.estimates[tokenTime].mean),
+			Success: state.success(now), Samples: state.estimates[failureRate].samples, Moved: state.evacuation.moved,
+		}
+		if limit := state.limit(state.target, now); !math.IsInf(limit, 1) {
+			status.Limit = int(limit)
+		}
+		r.describe(status, state, now)
+	}
+	return statuses
+}
+
+// Queued counts the requests that wait for room.
+func (r *Router) Queued() int {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.queued()
+}
+
+func (r *Router) describe(status *TargetStatus, state *targetState, now time.Time) {
+	whole, backend := &state.pauses[wholeTarget], state.target.Backend
+	switch {
+	case !state.target.inService():
+		status.Condition = Disabled
+		if backend.Cluster == "" {
+			status.Reason = "Envoy refused its settings"
+		}
+	case state.evacuation.drained():
+		status.Condition = Drained
+	case now.Before(state.breaker.reopens):
+		status.Condition, status.Reason, status.Remaining = Dead, "requests fail", state.breaker.reopens.Sub(now)
+	case state.failsProbes(now):
+		status.Condition, status.Reason = Dead, "probes fail"
+	case whole.active(now):
+		status.Condition, status.Reason, status.Remaining = Paused, whole.cause.String(), whole.until.Sub(now)
+	default:
+		status.Share = state.share(now)
+		status.Condition, status.Reason = r.describeServing(state, now)
+		for endpoint := range llm.NumEndpoints {
+			if state.pauses[endpoint].active(now) {
+				status.Reason = cmp.Or(status.Reason, endpoint.Path()+" is not found")
+			}
+		}
+	}
+}
+
+func (r *Router) describeServing(state *targetState, now time.Time) (Condition, string) {
+	condition := Draining
+	switch {
+	case state.target.Backend.Drain != nil:
+	case r.isDegraded(state, now):
+		condition = Degraded
+	case state.share(now) < 1:
+		return Recovering, ""
+	default:
+		return Healthy, ""
+	}
+	if r.receiversPace(state, now) == 0 {
+		return condition, "no other backend can take more"
+	}
+	return condition, ""
+}
+
+func seconds(value float64) time.Duration { return time.Duration(value * float64(time.Second)) }
