@@ -24,11 +24,12 @@ func anyBody(model string, stream bool) string {
 
 // modelPerCase is a config with one ordered model for each name, so that no case inherits another's breaker.
 func modelPerCase(names []string, modelFields string, a, b *rig.Backend) string {
-	config := fmt.Sprintf("backends: {a: {url: %q}, b: {url: %q}}\nmodels:\n", a.URL, b.URL)
+	var config strings.Builder
+	fmt.Fprintf(&config, "backends: {a: {url: %q}, b: {url: %q}}\nmodels:\n", a.URL, b.URL)
 	for _, name := range names {
-		config += fmt.Sprintf("  %q: {strategy: ordered, targets: [{backend: a}, {backend: b}], %s}\n", name, modelFields)
+		fmt.Fprintf(&config, "  %q: {strategy: ordered, targets: [{backend: a}, {backend: b}], %s}\n", name, modelFields)
 	}
-	return config
+	return config.String()
 }
 
 func TestFailureBeforeTheFirstTokenIsUnseen(t *testing.T) {

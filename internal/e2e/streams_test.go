@@ -135,7 +135,7 @@ func TestCutStreamMakesTheSDKRaise(t *testing.T) {
 				Model: model, Input: responses.ResponseNewParamsInputUnion{OfString: openai.String("Hi")},
 			}))
 			expectRaise(t, model+" messages", claude.Messages.NewStreaming(t.Context(), anthropic.MessageNewParams{
-				Model: anthropic.Model(model), MaxTokens: 100, Messages: []anthropic.MessageParam{anthropic.NewUserMessage(anthropic.NewTextBlock("Hi"))},
+				Model: model, MaxTokens: 100, Messages: []anthropic.MessageParam{anthropic.NewUserMessage(anthropic.NewTextBlock("Hi"))},
 			}))
 			if body := g.Stream(model).Body; model != string(mock.FaultErrorEvent) && strings.Contains(body, "[DONE]") {
 				t.Errorf("%s: an ending was invented", model)
