@@ -17,7 +17,9 @@ type Config struct {
 	Gateway Gateway
 	Admin   Admin
 	// Redis is a URL that may hold a password. It is empty when state stays in memory.
-	Redis    Secret
+	Redis Secret
+	// StateDir is an absolute path, which need not exist yet.
+	StateDir string
 	Egress   Egress
 	Regions  map[string]Region
 	Backends map[string]Backend

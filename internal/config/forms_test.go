@@ -81,7 +81,7 @@ backends:
 models:
   priced: {targets: [{backend: a, price: {input: 0.02}}, {backend: b, price: {input: 0}}]}
   listed: {strategy: ordered, targets: [{backend: a}, {backend: b, weight: 0}]}`)
-	assertEqual(t, routing.Price{Input: 0.02}, config.Models["priced"].Targets[0].Price)
+	assertEqual(t, routing.Price{Input: 0.02, Cached: 0.02, CacheWrite: 0.02}, config.Models["priced"].Targets[0].Price)
 }
 
 func TestTenantModelsMustOverlapAModel(t *testing.T) {
@@ -130,5 +130,15 @@ func BenchmarkLargeFleet(b *testing.B) {
 				}
 			}
 		})
+	}
+}
+
+func TestStateDirStartsFromTheConfigsFolder(t *testing.T) {
+	for field, want := range map[string]string{"": "/etc/tw/tradewind-state", "state_dir: ../s": "/etc/s", "state_dir: /var/s": "/var/s"} {
+		config, err := Parse("/etc/tw/t.yaml", []byte(withModel("")+"\n"+field))
+		if err != nil {
+			t.Fatal(err)
+		}
+		assertEqual(t, want, config.StateDir)
 	}
 }

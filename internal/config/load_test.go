@@ -51,7 +51,7 @@ func mustURL(text string) *url.URL { return must(url.Parse(text)) }
 
 func assertEqual(t *testing.T, want, got any) {
 	t.Helper()
-	options := []cmp.Option{cmpopts.EquateComparable(netip.AddrPort{}, netip.Prefix{}), cmpopts.IgnoreFields(Config{}, "Files")}
+	options := []cmp.Option{cmpopts.EquateComparable(netip.AddrPort{}, netip.Prefix{}), cmpopts.IgnoreFields(Config{}, "Files", "StateDir")}
 	if diff := cmp.Diff(want, got, options...); diff != "" {
 		t.Errorf("(-want +got)\n%s", diff)
 	}
@@ -117,7 +117,7 @@ func TestLoadFullConfig(t *testing.T) {
 				SLO:      routing.SLO{FirstToken: time.Second, Total: 30 * time.Second},
 				Timeouts: routing.Timeouts{FirstToken: 10 * time.Second, Idle: 90 * time.Second, Total: time.Hour},
 				Targets: []Target{
-					{Backend: "azure", Model: "oss", Price: routing.Price{Input: 0.15, Output: 0.6, Request: 0.001}, Weight: 1500},
+					{Backend: "azure", Model: "oss", Price: routing.Price{Input: 0.15, Cached: 0.15, CacheWrite: 0.15, Output: 0.6, Request: 0.001}, Weight: 1500},
 					{Backend: "own", Weight: 1},
 				},
 			},

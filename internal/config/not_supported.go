@@ -9,7 +9,6 @@ var notSupported = map[string][]string{
 	"backend":  {"discover"},
 	"strategy": {"adaptive"},
 	"target":   {"deployment"},
-	"price":    {"cached"},
 	"tenant":   {"budget"},
 }
 

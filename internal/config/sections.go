@@ -1,5 +1,7 @@
 package config
 
+import "path/filepath"
+
 // configKind is the whole file. A section comes after those that it refers to.
 var configKind = object("file",
 	optional("fleet", "Keeps apart installations that share one Redis.",
@@ -12,6 +14,8 @@ var configKind = object("file",
 		adminKind, func(c *Config) *Admin { return &c.Admin }),
 	optional("redis", "The Redis URL. Without it, state stays in memory.",
 		redisKind, func(c *Config) *Secret { return &c.Redis }),
+	optional("state_dir", "The folder where xds keeps what must outlive Redis. A relative name starts from the config file's folder.",
+		anyText("a folder's name").orElse("tradewind-state"), func(c *Config) *string { return &c.StateDir }),
 	optional("egress", "How backends are reached. Its authorities add to the system's.",
 		egressKind, func(c *Config) *Egress { return &c.Egress }),
 	required("backends", "The providers and inference servers by name, as in {local: {url: \"http://127.0.0.1:11434/v1\"}}.",
@@ -22,7 +26,11 @@ var configKind = object("file",
 	optional("tenants", "The callers by name. Without this section, callers need no key and the gateway stays on loopback.",
 		mapOf(plainNames, tenantKind).notEmpty("add a tenant, or remove the section to let any local caller in without a key"),
 		func(c *Config) *map[string]Tenant { return &c.Tenants }),
-).then(checkGatewayAccess).then(checkListeners)
+).then(checkGatewayAccess).then(checkListeners).then(func(v *value, c *Config) {
+	if !filepath.IsAbs(c.StateDir) {
+		c.StateDir = filepath.Join(v.folder, c.StateDir)
+	}
+})
 
 // checkGatewayAccess keeps a gateway that spends the operator's keys from being open to a network.
 func checkGatewayAccess(v *value, c *Config) {

@@ -29,9 +29,20 @@ var targetKind = object("target",
 
 var priceKind = object("price",
 	optional("input", "US dollars per million input tokens.", dollarsKind, func(p *routing.Price) *float64 { return &p.Input }),
+	optional("cached", "US dollars per million input tokens read from the backend's cache. Unset, it is input.",
+		dollarsKind, func(p *routing.Price) *float64 { return &p.Cached }),
+	optional("cache_write", "US dollars per million input tokens written to the backend's cache. Unset, it is input.",
+		dollarsKind, func(p *routing.Price) *float64 { return &p.CacheWrite }),
 	optional("output", "US dollars per million output tokens.", dollarsKind, func(p *routing.Price) *float64 { return &p.Output }),
 	optional("request", "US dollars per request.", dollarsKind, func(p *routing.Price) *float64 { return &p.Request }),
-)
+).then(func(v *value, p *routing.Price) {
+	if !v.has("cached") {
+		p.Cached = p.Input
+	}
+	if !v.has("cache_write") {
+		p.CacheWrite = p.Input
+	}
+})
 
 var backendReference = nameKind.then(func(v *value, name *string) {
 	backends := v.config.Backends

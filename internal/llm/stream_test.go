@@ -65,9 +65,9 @@ func TestOpeningDecidesAtTheSamePlaceHoweverItIsSplit(t *testing.T) {
 
 func TestUsageKeepsTheLatestCount(t *testing.T) {
 	for text, want := range map[string]Usage{
-		`"usage":null} {"usage": {"prompt_tokens":9,"completion_tokens":1}} {"usage":{"prompt_tokens":9,"completion_tokens":4}}`: {9, 4},
-		`"usage":{"input_tokens":100,"cache_read_input_tokens":900,"output_tokens":1} "usage":{"output_tokens":7}`:               {1000, 7},
-		`"x_groq":{"usage":{"prompt_tokens":3,"completion_tokens":2}} "usage":{"prompt_tok`:                                      {3, 2},
+		`"usage":null} {"usage": {"prompt_tokens":9,"completion_tokens":1}} {"usage":{"prompt_tokens":9,"completion_tokens":4}}`: {Input: 9, Output: 4},
+		`"usage":{"input_tokens":100,"cache_read_input_tokens":900,"output_tokens":1} "usage":{"output_tokens":7}`:               {Input: 1000, Output: 7, Cached: 900},
+		`"x_groq":{"usage":{"prompt_tokens":3,"completion_tokens":2}} "usage":{"prompt_tok`:                                      {Input: 3, Output: 2},
 		`"content":"\"usage\":{\"prompt_tokens\":5}"`:                                                                            {},
 	} {
 		var got Usage

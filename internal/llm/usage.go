@@ -2,13 +2,15 @@ package llm
 
 import (
 	"bytes"
+	"cmp"
 
 	"github.com/tidwall/gjson"
 )
 
-// Usage is a backend's count of one request's tokens. Input includes cached tokens.
+// Usage is a backend's count of one request's tokens. Input includes those read from and written to its cache.
 type Usage struct {
-	Input, Output int64
+	Input, Output      int64
+	Cached, CacheWrite int64
 }
 
 const usageMarker = `usage":`
@@ -30,23 +32,27 @@ func (u *Usage) Read(text []byte) {
 }
 
 func (u *Usage) readObject(object []byte) {
-	var input, cached int64
+	var input, apart int64
 	gjson.ParseBytes(object).ForEach(func(key, value gjson.Result) bool {
-		count := int64(value.Num)
-		if count <= 0 {
-			return true
-		}
+		count := max(int64(value.Num), 0)
 		switch key.Str {
 		case "prompt_tokens", "input_tokens":
 			input = count
-		case "cache_creation_input_tokens", "cache_read_input_tokens":
-			// Anthropic counts these apart from input_tokens.
-			cached += count
 		case "completion_tokens", "output_tokens":
-			u.Output = count
+			u.Output = cmp.Or(count, u.Output)
+		case "prompt_tokens_details", "input_tokens_details":
+			u.Cached = max(u.Cached, value.Get("cached_tokens").Int())
+			u.CacheWrite = max(u.CacheWrite, value.Get("cache_write_tokens").Int())
+		case "cached_tokens":
+			u.Cached = max(u.Cached, count)
+		// Anthropic counts these two apart from input_tokens.
+		case "cache_read_input_tokens":
+			u.Cached, apart = max(u.Cached, count), apart+count
+		case "cache_creation_input_tokens":
+			u.CacheWrite, apart = max(u.CacheWrite, count), apart+count
 		}
 		return true
 	})
 	// A closing Anthropic event may repeat input_tokens without the cached counts.
-	u.Input = max(u.Input, input+cached)
+	u.Input = max(u.Input, input+apart)
 }

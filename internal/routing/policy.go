@@ -50,17 +50,3 @@ var (
 	DefaultSLO      = SLO{FirstToken: 2 * time.Second}
 	DefaultTimeouts = Timeouts{Idle: 5 * time.Minute, Total: 30 * time.Minute}
 )
-
-// Price is what a target charges, in USD.
-type Price struct {
-	// Input and Output are per million tokens.
-	Input  float64 `json:"input"`
-	Output float64 `json:"output"`
-	// Request is a fee for each request.
-	Request float64 `json:"request"`
-}
-
-// Of is the cost of one request.
-func (p Price) Of(inputTokens, outputTokens float64) float64 {
-	return (p.Input*inputTokens+p.Output*outputTokens)/1e6 + p.Request
-}
