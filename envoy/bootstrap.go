@@ -56,14 +56,29 @@ func (b Bootstrap) render(form string) (string, error) {
 	if onSocket {
 		host = "localhost"
 	}
+	edge := form == "drop-in"
 	var text strings.Builder
 	err := templates.ExecuteTemplate(&text, form, map[string]any{
-		"B": b, "Edge": form == "drop-in", "XDSHost": host, "XDSIsIP": net.ParseIP(host) != nil, "XDSIsSocket": onSocket,
-		"Authorization": wire.EnvoyAuthorization, "RegionKey": wire.RegionMetadata, "EdgeKey": wire.EdgeMetadata,
-		"Region": strings.ReplaceAll(b.Region, "%", "%%"), "Front": wire.FrontListener,
+		"B": b, "Edge": edge, "XDSHost": host, "XDSIsIP": net.ParseIP(host) != nil, "XDSIsSocket": onSocket,
+		"Authorization": wire.EnvoyAuthorization, "Metadata": b.metadata(edge), "Front": wire.FrontListener,
 		"Identity": wire.IdentitySecret, "PeerCA": wire.PeerCASecret,
 	})
 	return text.String(), err
+}
+
+// metadata is what the Envoy says about itself to the xds server, as the items of a YAML list.
+func (b Bootstrap) metadata(edge bool) string {
+	var items []string
+	add := func(key, value string) {
+		items = append(items, fmt.Sprintf("{key: %s, value: %s}", key, llm.Quote(value)))
+	}
+	if edge {
+		add(wire.EdgeMetadata, "yes")
+	}
+	if b.Region != "" {
+		add(wire.RegionMetadata, b.Region)
+	}
+	return strings.Join(items, ", ")
 }
 
 func flowAddress(address string) (string, error) {
