@@ -12,6 +12,7 @@ import (
 	"net"
 	"os"
 	"strings"
+	"syscall"
 	"time"
 
 	"google.golang.org/grpc"
@@ -52,6 +53,7 @@ func (c Credentials) Listen(what, address string) (net.Listener, error) {
 	network := "tcp"
 	if path, isSocket := strings.CutPrefix(address, "unix:"); isSocket {
 		network, address = "unix", path
+		removeAbandonedSocket(path)
 	}
 	if network == "tcp" && c.Token == "" && !c.MutualTLS() && !IsLoopback(address) {
 		return nil, fmt.Errorf("%s can't listen on %s, beyond loopback, with nothing to keep strangers out: "+
@@ -62,6 +64,19 @@ func (c Credentials) Listen(what, address string) (net.Listener, error) {
 		return nil, fmt.Errorf("%s: %w", what, err)
 	}
 	return listener, nil
+}
+
+// removeAbandonedSocket lets a process start again after a crash, which leaves its socket's file behind.
+func removeAbandonedSocket(path string) {
+	if info, err := os.Lstat(path); err != nil || info.Mode().Type() != os.ModeSocket {
+		return
+	}
+	conn, err := net.DialTimeout("unix", path, time.Second)
+	if err == nil {
+		_ = conn.Close()
+	} else if errors.Is(err, syscall.ECONNREFUSED) {
+		_ = os.Remove(path) // If this fails, so does the listen that follows.
+	}
 }
 
 // IsLoopback reports whether only this machine can reach host:port.
