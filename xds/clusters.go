@@ -52,8 +52,17 @@ func http1(filters ...*hcmv3.HttpFilter) *httpv3.HttpProtocolOptions {
 		UpstreamProtocolOptions: &httpv3.HttpProtocolOptions_ExplicitHttpConfig_{ExplicitHttpConfig: &httpv3.HttpProtocolOptions_ExplicitHttpConfig{
 			ProtocolConfig: &httpv3.HttpProtocolOptions_ExplicitHttpConfig_HttpProtocolOptions{HttpProtocolOptions: &corev3.Http1ProtocolOptions{}},
 		}},
-		HttpFilters: append(filters, httpFilter("envoy.filters.http.upstream_codec", &upstreamcodecv3.UpstreamCodec{})),
+		HttpFilters: thenCodec(filters...),
 	}
+}
+
+// thenCodec ends a cluster's filters as Envoy requires.
+func thenCodec(filters ...*hcmv3.HttpFilter) []*hcmv3.HttpFilter {
+	return append(filters, httpFilter("envoy.filters.http.upstream_codec", &upstreamcodecv3.UpstreamCodec{}))
+}
+
+func mutateRequests(name string, mutations ...*mutationrulesv3.HeaderMutation) *hcmv3.HttpFilter {
+	return httpFilter(name, &headermutationv3.HeaderMutation{Mutations: &headermutationv3.Mutations{RequestMutations: mutations}})
 }
 
 func stageCluster(stage string, filters ...*hcmv3.HttpFilter) *clusterv3.Cluster {
@@ -70,12 +79,10 @@ func stageCluster(stage string, filters ...*hcmv3.HttpFilter) *clusterv3.Cluster
 
 func attemptCluster() *clusterv3.Cluster {
 	return stageCluster(attemptStage,
-		httpFilter("history", &headermutationv3.HeaderMutation{Mutations: &headermutationv3.Mutations{
-			RequestMutations: []*mutationrulesv3.HeaderMutation{
-				mutateSet(wire.TriedHeader, "%DYNAMIC_METADATA("+wire.Namespace+":tried)%"),
-				mutateSet(wire.ElapsedHeader, "%DURATION%"),
-			},
-		}}),
+		mutateRequests("history",
+			mutateSet(wire.TriedHeader, "%DYNAMIC_METADATA("+wire.Namespace+":tried)%"),
+			mutateSet(wire.ElapsedHeader, "%DURATION%"),
+		),
 		httpFilter("tried", lua(envoy.TriedLua)),
 	)
 }
@@ -107,7 +114,7 @@ func (b *builder) addExtprocs(to *upstreams) {
 		UnhealthyThreshold: wrapperspb.UInt32(2), HealthyThreshold: wrapperspb.UInt32(1),
 		HealthChecker: &corev3.HealthCheck_GrpcHealthCheck_{GrpcHealthCheck: &corev3.HealthCheck_GrpcHealthCheck{}},
 	}}
-	speak(cluster, &httpv3.HttpProtocolOptions{UpstreamProtocolOptions: &httpv3.HttpProtocolOptions_ExplicitHttpConfig_{
+	options := &httpv3.HttpProtocolOptions{UpstreamProtocolOptions: &httpv3.HttpProtocolOptions_ExplicitHttpConfig_{
 		ExplicitHttpConfig: &httpv3.HttpProtocolOptions_ExplicitHttpConfig{ProtocolConfig: &httpv3.HttpProtocolOptions_ExplicitHttpConfig_Http2ProtocolOptions{
 			Http2ProtocolOptions: &corev3.Http2ProtocolOptions{
 				// Each running stream holds one gRPC stream open.
@@ -116,7 +123,12 @@ func (b *builder) addExtprocs(to *upstreams) {
 				ConnectionKeepalive: &corev3.KeepaliveSettings{Interval: durationpb.New(time.Second), Timeout: durationpb.New(10 * time.Second)},
 			},
 		}},
-	}})
+	}}
+	// In a gRPC service's own metadata, Envoy would not fill in the token for the access log's stream.
+	if b.options.Credentials.Token != "" {
+		options.HttpFilters = thenCodec(mutateRequests("token", mutateSet("authorization", wire.EnvoyAuthorization)))
+	}
+	speak(cluster, options)
 
 	var endpoints []*endpointv3.Endpoint
 	var hosts []string

@@ -20,8 +20,8 @@ import (
 	genericv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/http/injected_credentials/generic/v3"
 	tlsv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/transport_sockets/tls/v3"
 	"google.golang.org/protobuf/types/known/durationpb"
-	"google.golang.org/protobuf/types/known/structpb"
 
+	"tradewind/envoy"
 	"tradewind/internal/config"
 	"tradewind/internal/wire"
 )
@@ -33,9 +33,6 @@ const (
 	tlsIdleTimeout   = 50 * time.Second
 )
 
-// credentialParameters are query parameters in which clients send keys.
-var credentialParameters = []string{"key", "api_key", "api-key", "apikey", "access_token", "subscription-key"}
-
 // backendOnlyHeaders describe the operator's account, or the backend's own origin. x-envoy-ratelimited would
 // stop the retry, and the headers that we stamp only when we have a value must not be the backend's.
 var backendOnlyHeaders = []string{
@@ -45,17 +42,22 @@ var backendOnlyHeaders = []string{
 
 // clusterName changes when the backend's address or boundary does. Clusters, routes and records reach their
 // readers at different moments, and a pick made for the old place must never lead to the new one.
-func clusterName(name string, backend config.Backend, region config.Region) string {
+func clusterName(cfg *config.Config, name string) string {
+	backend := cfg.Backends[name]
+	region := cfg.Regions[backend.Region]
 	place := sha256.Sum256(fmt.Appendf(nil, "%s %s %q %q", backend.URL, backend.KeyHeader, region.Scope, region.Compliance))
 	return fmt.Sprintf("tradewind_%s_%x", name, place[:6])
 }
 
 func (b *builder) addBackend(to *upstreams, name string) {
 	backend := b.config.Backends[name]
-	cluster := newCluster(clusterName(name, backend, b.config.Regions[backend.Region]))
+	cluster := newCluster(clusterName(b.config, name))
 	cluster.Metadata = metadataOf(map[string]any{"backend": name})
 
 	filters := []*hcmv3.HttpFilter{httpFilter("scrub", scrub(name, backend))}
+	if len(backend.Query) > 0 {
+		filters = append(filters, httpFilter(queryFilter, lua(envoy.QueryLua(nil, backend.Query))))
+	}
 	if backend.APIKey != "" {
 		to.secrets[cluster.GetName()] = keySecret(cluster.GetName(), backend.Credential())
 		filters = append(filters, httpFilter("key", &credentialinjectorv3.CredentialInjector{
@@ -95,15 +97,6 @@ func scrub(name string, backend config.Backend) *headermutationv3.HeaderMutation
 	}
 	for _, header := range slices.Sorted(maps.Keys(backend.Headers)) {
 		mutations.RequestMutations = append(mutations.RequestMutations, mutateSet(header, literal(backend.Headers[header])))
-	}
-	for _, parameter := range credentialParameters {
-		mutations.QueryParameterMutations = append(mutations.QueryParameterMutations, &corev3.KeyValueMutation{Remove: parameter})
-	}
-	for _, parameter := range slices.Sorted(maps.Keys(backend.Query)) {
-		mutations.QueryParameterMutations = append(mutations.QueryParameterMutations, &corev3.KeyValueMutation{Append: &corev3.KeyValueAppend{
-			Record: &corev3.KeyValuePair{Key: parameter, Value: structpb.NewStringValue(backend.Query[parameter])},
-			Action: corev3.KeyValueAppend_OVERWRITE_IF_EXISTS_OR_ADD,
-		}})
 	}
 	return &headermutationv3.HeaderMutation{Mutations: mutations}
 }

@@ -25,7 +25,9 @@ type view struct {
 type generation struct {
 	config *config.Config
 	roots  []byte
-	built  map[view]*resources
+	// backendOf is keyed by cluster name.
+	backendOf map[string]string
+	built     map[view]*resources
 }
 
 type resources struct {
@@ -35,7 +37,11 @@ type resources struct {
 
 func newGeneration(cfg *config.Config) (*generation, error) {
 	roots, err := loadRoots(cfg)
-	return &generation{config: cfg, roots: roots, built: map[view]*resources{}}, err
+	g := &generation{config: cfg, roots: roots, backendOf: map[string]string{}, built: map[view]*resources{}}
+	for name := range cfg.Backends {
+		g.backendOf[clusterName(cfg, name)] = name
+	}
+	return g, err
 }
 
 func (g *generation) regionOf(stated string) string {

@@ -35,6 +35,7 @@ const (
 	peerFilter     = "peer"
 	trustFilter    = "trust"
 	keyFilter      = "tenant_key"
+	queryFilter    = "query"
 	bufferFilter   = "buffer"
 	sieveFilter    = "sieve"
 	lifetimeFilter = "lifetime"
@@ -47,7 +48,7 @@ const connectionBuffer = 1 << 20
 // listeners depend only on the address and on whether there is TLS. A listener update cuts open streams when
 // the drain time ends, so all else that users can edit belongs in the routes.
 func (b *builder) listeners() []types.Resource {
-	return []types.Resource{b.frontListener(), b.attemptListener(), fallbackListener()}
+	return []types.Resource{b.frontListener(), attemptListener(), fallbackListener()}
 }
 
 func (b *builder) frontListener() *listenerv3.Listener {
@@ -55,8 +56,10 @@ func (b *builder) frontListener() *listenerv3.Listener {
 		offByDefault(httpFilter(peerFilter, &rbacv3.RBAC{})),
 		offByDefault(httpFilter(trustFilter, lua(envoy.TrustLua))),
 		offByDefault(httpFilter(keyFilter, &apikeyauthv3.ApiKeyAuth{})),
+		offByDefault(httpFilter(queryFilter, lua(envoy.QueryLua(credentialParameters, nil)))),
 		buffering(),
 	)
+	manager.GetRds().RouteConfigName = b.frontRoutesName()
 	manager.AlwaysSetRequestIdInResponse = true
 	manager.RequestHeadersTimeout = durationpb.New(time.Minute)
 	manager.RequestTimeout = durationpb.New(10 * time.Minute)
@@ -85,14 +88,14 @@ func (b *builder) frontListener() *listenerv3.Listener {
 	return listener
 }
 
-func (b *builder) attemptListener() *listenerv3.Listener {
+func attemptListener() *listenerv3.Listener {
 	// A reply passes these from last to first.
 	manager := innerManager(attemptStage, attemptErrors(),
 		httpFilter(sieveFilter, &luav3.Lua{SourceCodes: map[string]*corev3.DataSource{sieveFilter: inline(envoy.SieveLua)}}),
-		httpFilter("extproc", b.pickingProcessor()),
-		httpFilter(lifetimeFilter, b.lifetimeProcessor()),
+		httpFilter("extproc", pickingProcessor()),
+		httpFilter(lifetimeFilter, lifetimeProcessor()),
 	)
-	manager.AccessLog = b.accessLog()
+	manager.AccessLog = accessLog()
 	return internalListener(manager)
 }
 

@@ -66,6 +66,8 @@ func backendErrors() []localError {
 		reshape(flagged("SI"), http.StatusGatewayTimeout, llm.CodeTimeout, backend+" sent nothing for longer than the model's idle timeout."),
 		reshape(flagged("UF", "UH", "DF"), http.StatusServiceUnavailable, llm.CodeBackendFailed, backend+" could not be reached: "+localReplyBody),
 		reshape(flagged("UC", "UR", "UPE", "LR"), http.StatusBadGateway, llm.CodeBackendFailed, backend+" broke off its reply: "+localReplyBody),
+		reshape(flagged(wire.MissingClusterFlag), http.StatusServiceUnavailable, llm.CodeBackendFailed,
+			"The backend's settings have not reached Envoy, or Envoy refused them."),
 	}
 }
 
@@ -96,9 +98,10 @@ func respond(match *routev3.RouteMatch, status int, body string) *routev3.Route 
 }
 
 func mappers(headers []*corev3.HeaderValueOption, errors []localError) (list []*hcmv3.ResponseMapper) {
-	// The attempt stage sees the backend's path, so only the end of it can be relied on.
+	// The attempt stage sees the backend's path, so there only the end of it can be relied on.
 	anthropic := anyOf(
 		requestHas(headerIs(":path", regex(`[^?]*/messages(/count_tokens)?(\?.*)?`))),
+		requestHas(headerIs(":path", prefix(llm.Messages.Path()))),
 		allOf(requestHas(headerIs(":path", prefix(llm.ModelsPath))), requestHas(headerPresent(wire.AnthropicHeader))),
 	)
 	for _, e := range errors {

@@ -27,14 +27,20 @@ type node struct {
 	// needsEndpoints is set from a cluster update until endpoints have followed it. Envoy keeps an updated
 	// cluster warming until then, even though the endpoints that it has are current.
 	needsEndpoints bool
+	clusters       heldClusters
 }
 
 // subscription is where a node stands with one kind of resource.
 type subscription struct {
 	sentVersion, sentNonce string
 	acceptedVersion        string
+	awaitsAnswer           bool
 	// rejection is Envoy's reason for refusing sentVersion.
 	rejection string
+	// lastRejection outlives a rollback.
+	lastRejection string
+	// faults are what the latest answer objected to, in a form that can be compared between answers.
+	faults []string
 	// idle says that the node has stopped asking for any resource of this kind.
 	idle bool
 }
@@ -108,9 +114,8 @@ func (s *Server) onRequest(stream int64, request *discoveryv3.DiscoveryRequest) 
 	sub.idle = len(request.GetResourceNames()) == 0 && kind != resourcev3.ClusterType && kind != resourcev3.ListenerType
 	if request.GetResponseNonce() == sub.sentNonce {
 		sub.acceptedVersion = request.GetVersionInfo()
-		if problem := request.GetErrorDetail(); problem != nil && sub.rejection == "" {
-			sub.rejection = reasonIn(problem.GetMessage())
-			s.options.Log.Error("Envoy rejected config", "node", n.id, "address", n.address, "kind", kindName(kind), "reason", sub.rejection)
+		if sub.awaitsAnswer {
+			s.noteAnswer(n, request)
 		}
 	}
 
@@ -125,28 +130,36 @@ func (s *Server) onRequest(stream int64, request *discoveryv3.DiscoveryRequest) 
 	return nil
 }
 
+func (s *Server) noteAnswer(n *node, answer *discoveryv3.DiscoveryRequest) {
+	kind := answer.GetTypeUrl()
+	sub := n.kinds[kind]
+	sub.awaitsAnswer, sub.faults = false, nil
+	if problem := answer.GetErrorDetail(); problem != nil {
+		sub.rejection = reasonIn(problem.GetMessage())
+		sub.lastRejection, sub.faults = sub.rejection, []string{sub.rejection}
+		s.options.Log.Error("Envoy rejected config", "node", n.id, "address", n.address, "kind", kindName(kind), "reason", sub.rejection)
+	}
+	if kind == resourcev3.ClusterType {
+		if refused := n.clusters.noteAnswer(sub.rejection); len(refused) > 0 {
+			sub.faults = refused
+		}
+	}
+}
+
 func (s *Server) onResponse(_ context.Context, stream int64, _ *discoveryv3.DiscoveryRequest, response *discoveryv3.DiscoveryResponse) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	n, kind := s.nodes[stream], response.GetTypeUrl()
 	sub := n.kinds[kind]
 	sub.sentVersion, sub.sentNonce, sub.rejection = response.GetVersionInfo(), response.GetNonce(), ""
-	if kind == resourcev3.ClusterType || kind == resourcev3.EndpointType {
-		n.needsEndpoints = kind == resourcev3.ClusterType
+	sub.awaitsAnswer = true
+	switch kind {
+	case resourcev3.ClusterType:
+		n.needsEndpoints = true
+		n.clusters.noteSent(response)
+	case resourcev3.EndpointType:
+		n.needsEndpoints = false
 	}
-}
-
-// reasonIn drops the copy of the resource that Envoy puts into a validation error, since it may hold a key.
-func reasonIn(message string) string {
-	const validationFailed = "Proto constraint validation failed"
-	if _, cause, quotesResource := strings.Cut(message, validationFailed); quotesResource {
-		cause, _, _ = strings.Cut(cause, "): ")
-		return validationFailed + strings.TrimSuffix(cause, ")") + ")"
-	}
-	if message = strings.TrimSpace(message); message == "" {
-		return "no reason given"
-	}
-	return message
 }
 
 func kindName(typeURL string) string { return typeURL[strings.LastIndexByte(typeURL, '.')+1:] }

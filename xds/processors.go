@@ -18,20 +18,16 @@ import (
 
 var ticketNamespace = &extprocv3.MetadataOptions_MetadataNamespaces{Untyped: []string{wire.Namespace}}
 
-func (b *builder) extprocService() *corev3.GrpcService {
-	service := &corev3.GrpcService{TargetSpecifier: &corev3.GrpcService_EnvoyGrpc_{
+func extprocService() *corev3.GrpcService {
+	return &corev3.GrpcService{TargetSpecifier: &corev3.GrpcService_EnvoyGrpc_{
 		EnvoyGrpc: &corev3.GrpcService_EnvoyGrpc{ClusterName: extprocCluster, SkipEnvoyHeaders: true},
 	}}
-	if b.options.Credentials.Token != "" {
-		service.InitialMetadata = []*corev3.HeaderValue{{Key: "authorization", Value: wire.EnvoyAuthorization}}
-	}
-	return service
 }
 
 // pickingProcessor asks an extproc where each attempt goes, and shows it the reply up to the first token.
-func (b *builder) pickingProcessor() *extprocv3.ExternalProcessor {
+func pickingProcessor() *extprocv3.ExternalProcessor {
 	return &extprocv3.ExternalProcessor{
-		GrpcService:                             b.extprocService(),
+		GrpcService:                             extprocService(),
 		FailureModeAllow:                        true,
 		MessageTimeout:                          durationpb.New(wire.MessageTimeout),
 		MaxMessageTimeout:                       durationpb.New(wire.LongestHold),
@@ -50,9 +46,9 @@ func (b *builder) pickingProcessor() *extprocv3.ExternalProcessor {
 }
 
 // lifetimeProcessor does nothing but on the routes that switch it on with watchLifetime.
-func (b *builder) lifetimeProcessor() *extprocv3.ExternalProcessor {
+func lifetimeProcessor() *extprocv3.ExternalProcessor {
 	return &extprocv3.ExternalProcessor{
-		GrpcService:          b.extprocService(),
+		GrpcService:          extprocService(),
 		StatPrefix:           lifetimeFilter,
 		FailureModeAllow:     true,
 		ObservabilityMode:    true,
@@ -87,7 +83,7 @@ func forwardOnly(names, prefixes []string) *extprocv3.HeaderForwardingRules {
 }
 
 // accessLog reports the attempts whose end an extproc did not see, and spares the others the cost.
-func (b *builder) accessLog() []*accesslogv3.AccessLog {
+func accessLog() []*accesslogv3.AccessLog {
 	unsettled := &accesslogv3.AccessLogFilter{FilterSpecifier: &accesslogv3.AccessLogFilter_MetadataFilter{
 		MetadataFilter: &accesslogv3.MetadataFilter{
 			Matcher: ticketField(wire.TicketStream,
@@ -100,7 +96,7 @@ func (b *builder) accessLog() []*accesslogv3.AccessLog {
 		Filter: anyOf(flagged(), unsettled),
 		ConfigType: &accesslogv3.AccessLog_TypedConfig{TypedConfig: pack(&grpcv3.HttpGrpcAccessLogConfig{
 			CommonConfig: &grpcv3.CommonGrpcAccessLogConfig{
-				LogName: "attempts", GrpcService: b.extprocService(),
+				LogName: "attempts", GrpcService: extprocService(),
 				BufferFlushInterval: durationpb.New(50 * time.Millisecond), BufferSizeBytes: wrapperspb.UInt32(1 << 20),
 			},
 		})},

@@ -19,7 +19,7 @@ func BuildRecord(cfg *config.Config, region string) *routing.Record {
 	for name, backend := range cfg.Backends {
 		digest := sha256.Sum256([]byte(backend.APIKey))
 		record.Backends[name] = &routing.Backend{
-			Cluster: clusterName(name, backend, cfg.Regions[backend.Region]), BasePath: backend.URL.EscapedPath(),
+			Cluster: clusterName(cfg, name), BasePath: backend.URL.EscapedPath(),
 			Region: backend.Region, Scope: scopeOf(backend.Region), Compliance: cfg.Regions[backend.Region].Compliance,
 			Endpoints: backend.Endpoints, StreamUsage: backend.StreamUsage, KeyVersion: binary.BigEndian.Uint16(digest[:]),
 		}

@@ -31,24 +31,31 @@ func (s *Server) Follow(ctx context.Context, path string) {
 		// A file that changed between two looks may be only half written.
 		current := look(files)
 		if alike(current, previous) && !alike(current, loaded) {
-			// If the list of files changes, so does the next look, and that reloads once more.
-			files, loaded = s.reload(ctx, path, files), current
+			cfg, err := config.Load(path)
+			if named := filesNamed(cfg, err); slices.Equal(named, files) {
+				s.reload(ctx, path, cfg, err)
+				loaded = current
+			} else {
+				// The edit is applied once, when the files that it brings in have held still too.
+				files, current, loaded = named, look(named), nil
+			}
 		}
 		previous = current
 	}
 }
 
-// reload returns the files to watch from now on.
-func (s *Server) reload(ctx context.Context, path string, files []string) []string {
-	before := s.Config()
-	cfg, err := config.Load(path)
-	if problems, hasFiles := errors.AsType[*config.Problems](err); hasFiles {
-		files = problems.Files
+func filesNamed(cfg *config.Config, err error) []string {
+	if problems, failed := errors.AsType[*config.Problems](err); failed {
+		return problems.Files
 	}
-	if err == nil {
-		if files = cfg.Files; !reflect.DeepEqual(cfg, before) {
-			err = s.Apply(ctx, cfg)
-		}
+	return cfg.Files
+}
+
+// reload applies cfg, unless loading it failed with err, and says how that went.
+func (s *Server) reload(ctx context.Context, path string, cfg *config.Config, err error) {
+	before := s.Config()
+	if err == nil && !reflect.DeepEqual(cfg, before) {
+		err = s.Apply(ctx, cfg)
 	}
 
 	s.mu.Lock()
@@ -64,7 +71,6 @@ func (s *Server) reload(ctx context.Context, path string, files []string) []stri
 			s.options.Log.Warn("redis and admin.listen take effect at the next start")
 		}
 	}
-	return files
 }
 
 // look has nil for a file that is missing.

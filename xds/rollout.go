@@ -56,13 +56,16 @@ func (s *Server) retire(ctx context.Context, old *generation) {
 	}
 }
 
-// step publishes a change and returns the first new rejection of it, if any comes in time.
+// step publishes a change and returns a new rejection of it, if any comes in time.
 func (s *Server) step(ctx context.Context, change func()) error {
 	known := map[string]bool{}
 	err := s.publish(ctx, func() {
 		for _, n := range s.nodes {
 			for _, sub := range n.kinds {
-				known[sub.rejection] = true
+				sub.lastRejection = ""
+				for _, fault := range sub.faults {
+					known[fault] = true
+				}
 			}
 		}
 		change()
@@ -78,16 +81,16 @@ func (s *Server) step(ctx context.Context, change func()) error {
 		for _, n := range s.nodes {
 			for kind, sub := range n.kinds {
 				switch version := s.snapshots[n.view].GetVersion(kind); {
-				case sub.idle || sub.acceptedVersion == version:
-				case sub.sentVersion != version || sub.rejection == "":
+				case sub.idle:
+				case sub.sentVersion != version || sub.awaitsAnswer:
 					answered = false
-				case !known[sub.rejection]:
+				case slices.ContainsFunc(sub.faults, func(fault string) bool { return !known[fault] }):
 					// What an Envoy was already rejecting is not this change's fault, and must not block it.
-					rejection = fmt.Errorf("the Envoy %s rejected it: %s", n.id, sub.rejection)
+					rejection = fmt.Errorf("the Envoy %s %w: %s", n.id, errRejected, sub.rejection)
 				}
 			}
 		}
-		return answered || rejection != nil
+		return answered
 	})
 	return rejection
 }

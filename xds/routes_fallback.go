@@ -90,7 +90,10 @@ func (b *builder) routesWithin(access routing.Access) []*routev3.Route {
 		}
 	}
 
+	oneModel := anyPath(headerIs(":method", exact(http.MethodGet)), headerIs(":path", prefix(llm.ModelsPath+"/")))
 	return append(routes,
+		refuse(oneModel, llm.Errorf(http.StatusServiceUnavailable, llm.CodeGateway,
+			"One model can't be looked up while no extproc is running. GET /v1/models still lists yours.")),
 		refuse(postTo(llm.AllEndpoints, named("*")), llm.Errorf(http.StatusNotFound, llm.CodeUnknownModel,
 			"The model does not exist or you may not use it. GET /v1/models lists yours.")),
 		refuse(postTo(llm.AllEndpoints, nil), llm.Errorf(http.StatusBadRequest, llm.CodeInvalidBody,

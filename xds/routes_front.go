@@ -9,10 +9,8 @@ import (
 	"time"
 
 	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
-	rbacconfigv3 "github.com/envoyproxy/go-control-plane/envoy/config/rbac/v3"
 	routev3 "github.com/envoyproxy/go-control-plane/envoy/config/route/v3"
-	apikeyauthv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/api_key_auth/v3"
-	rbacv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/rbac/v3"
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/anypb"
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/wrapperspb"
@@ -24,6 +22,9 @@ import (
 // keyHeaders are where a client's key is looked for.
 var keyHeaders = []string{"authorization", "x-api-key", "api-key"}
 
+// credentialParameters are query parameters in which clients send keys.
+var credentialParameters = []string{"key", "api_key", "api-key", "apikey", "access_token", "subscription-key"}
+
 // clientOnlyHeaders are credentials, account names and facts about the client that are no backend's business.
 // Without accept-encoding, replies stay readable. Some servers answer an unknown Origin with 403.
 var clientOnlyHeaders = append([]string{
@@ -32,12 +33,21 @@ var clientOnlyHeaders = append([]string{
 	"anthropic-organization-id", "anthropic-workspace-id", "forwarded", "x-real-ip",
 }, keyHeaders...)
 
+// frontRoutesName sets apart the routes of a listener beyond loopback. Routes and listeners change at different
+// moments, or one without the other, and such a listener must never be given routes that ask for no key.
+func (b *builder) frontRoutesName() string {
+	if b.view.edge || b.config.Gateway.Listen.Addr().IsLoopback() {
+		return frontStage
+	}
+	return frontStage + "_exposed"
+}
+
 func (b *builder) frontRoutes() *routev3.RouteConfiguration {
 	host := b.virtualHost(frontStage, "*")
 	host.IncludeRequestAttemptCount = true
 	host.TypedPerFilterConfig = map[string]*anypb.Any{bufferFilter: bufferUpTo(b.config.Gateway.MaxBody)}
 	routes := &routev3.RouteConfiguration{
-		Name: frontStage, VirtualHosts: []*routev3.VirtualHost{host}, IgnorePortInHostMatching: true,
+		Name: b.frontRoutesName(), VirtualHosts: []*routev3.VirtualHost{host}, IgnorePortInHostMatching: true,
 		ResponseHeadersToRemove: []string{wire.RetryHeader, wire.TargetHeader},
 	}
 	forbid := func(match *routev3.RouteMatch, message string) *routev3.Route {
@@ -48,9 +58,9 @@ func (b *builder) frontRoutes() *routev3.RouteConfiguration {
 	case len(b.config.Tenants) > 0:
 		host.TypedPerFilterConfig[keyFilter] = tenantsBy(keyHeaders, b.tenantKeys())
 		if trusted := b.trustedRoute(); trusted != nil {
-			host.Routes = append(host.Routes, trusted)
+			host.Routes = append(host.Routes, cleaningQuery(trusted)...)
 		}
-		host.Routes = append(host.Routes, b.frontRoute())
+		host.Routes = append(host.Routes, cleaningQuery(b.frontRoute())...)
 	case b.view.edge:
 		host.Routes = append(host.Routes, forbid(anyPath(), "Behind an edge the gateway needs tenants, and its config has none."))
 	default:
@@ -58,7 +68,8 @@ func (b *builder) frontRoutes() *routev3.RouteConfiguration {
 		host.Domains = slices.Compact(slices.Sorted(slices.Values(
 			[]string{"localhost", "127.0.0.1", "[::1]", hostOf(b.config.Gateway.Listen.Addr())})))
 		foreignOrigin := anyPath(headerIsNot("origin", regex(`https?://(localhost|127\.0\.0\.1|\[::1\])(:\d+)?`)))
-		host.Routes = append(host.Routes, forbid(foreignOrigin, "A gateway without tenants refuses requests from other sites' pages."), b.frontRoute())
+		host.Routes = append(host.Routes, forbid(foreignOrigin, "A gateway without tenants refuses requests from other sites' pages."))
+		host.Routes = append(host.Routes, cleaningQuery(b.frontRoute())...)
 		routes.VirtualHosts = append(routes.VirtualHosts, &routev3.VirtualHost{
 			Name: "foreign", Domains: []string{"*"},
 			Routes: []*routev3.Route{forbid(anyPath(), "A gateway without tenants answers only to a loopback Host, such as localhost.")},
@@ -99,61 +110,19 @@ func (b *builder) frontRoute() *routev3.Route {
 	return route
 }
 
+// cleaningQuery puts a twin before route that removes credentials from a query string. The many requests that
+// have none are spared the script.
+func cleaningQuery(route *routev3.Route) []*routev3.Route {
+	twin := proto.CloneOf(route)
+	twin.Match.Headers = append(twin.Match.Headers, headerIs(":path", contains("?")))
+	twin.TypedPerFilterConfig = map[string]*anypb.Any{queryFilter: pack(luaContext(nil))}
+	maps.Copy(twin.TypedPerFilterConfig, route.GetTypedPerFilterConfig())
+	return []*routev3.Route{twin, route}
+}
+
 func (b *builder) longestRequest() (longest time.Duration) {
 	for _, model := range b.config.Models {
 		longest = max(longest, model.Timeouts.Total)
 	}
 	return longest
-}
-
-// trustedRoute takes the tenant from a header. It is nil if no sender could be trusted.
-func (b *builder) trustedRoute() *routev3.Route {
-	named := b.config.Gateway.TenantHeader
-	if named == nil || len(named.From) == 0 && !b.view.edge {
-		return nil
-	}
-	var names []*apikeyauthv3.Credential
-	for _, tenant := range slices.Sorted(maps.Keys(b.config.Tenants)) {
-		names = append(names, &apikeyauthv3.Credential{Key: tenant, Client: tenant})
-	}
-	route := b.frontRoute()
-	// Repeats of a header are matched joined by commas. One of them may be the client's, so none counts.
-	route.Match = anyPath(headerIsNot(named.Name, contains(",")))
-	route.TypedPerFilterConfig = map[string]*anypb.Any{keyFilter: tenantsBy([]string{named.Name}, names)}
-	if !b.view.edge {
-		route.TypedPerFilterConfig[peerFilter] = pack(notePeerIn(named.From))
-		route.TypedPerFilterConfig[trustFilter] = pack(luaContext(map[string]any{"header": named.Name}))
-	}
-	return route
-}
-
-// notePeerIn refuses nobody. It notes for the trust script whether the connection comes from one of networks.
-func notePeerIn(networks []netip.Prefix) *rbacv3.RBACPerRoute {
-	policy := &rbacconfigv3.Policy{Permissions: []*rbacconfigv3.Permission{{Rule: &rbacconfigv3.Permission_Any{Any: true}}}}
-	for _, network := range networks {
-		policy.Principals = append(policy.Principals, &rbacconfigv3.Principal{Identifier: &rbacconfigv3.Principal_DirectRemoteIp{
-			DirectRemoteIp: &corev3.CidrRange{AddressPrefix: network.Addr().String(), PrefixLen: wrapperspb.UInt32(uint32(network.Bits()))},
-		}})
-	}
-	return &rbacv3.RBACPerRoute{Rbac: &rbacv3.RBAC{
-		ShadowRules: &rbacconfigv3.RBAC{Policies: map[string]*rbacconfigv3.Policy{"listed": policy}},
-	}}
-}
-
-func (b *builder) tenantKeys() (keys []*apikeyauthv3.Credential) {
-	for _, name := range slices.Sorted(maps.Keys(b.config.Tenants)) {
-		// Envoy refuses a key that is listed twice.
-		for _, key := range slices.Compact(slices.Sorted(slices.Values(b.config.Tenants[name].APIKeys))) {
-			keys = append(keys, &apikeyauthv3.Credential{Key: string(key), Client: name})
-		}
-	}
-	return keys
-}
-
-func tenantsBy(headers []string, credentials []*apikeyauthv3.Credential) *anypb.Any {
-	auth := &apikeyauthv3.ApiKeyAuthPerRoute{Credentials: credentials, Forwarding: &apikeyauthv3.Forwarding{Header: wire.TenantHeader}}
-	for _, header := range headers {
-		auth.KeySources = append(auth.KeySources, &apikeyauthv3.KeySource{Header: header})
-	}
-	return pack(auth)
 }

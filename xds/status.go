@@ -3,6 +3,7 @@ package xds
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -25,6 +26,7 @@ type NodeStatus struct {
 	Region   string            `json:"region"`
 	Version  string            `json:"version"`
 	Accepted map[string]string `json:"accepted"`
+	// Rejected has its reasons for refusing the config in force, or the edit that was rolled back.
 	Rejected map[string]string `json:"rejected,omitempty"`
 }
 
@@ -43,8 +45,12 @@ func (s *Server) Status() Status {
 		}
 		for kind, sub := range n.kinds {
 			envoy.Accepted[kindName(kind)] = sub.acceptedVersion
-			if sub.rejection != "" {
-				envoy.Rejected[kindName(kind)] = sub.rejection
+			reason := sub.rejection
+			if errors.Is(s.reloadError, errRejected) {
+				reason = cmp.Or(sub.lastRejection, reason)
+			}
+			if reason != "" {
+				envoy.Rejected[kindName(kind)] = reason
 			}
 		}
 		status.Envoys = append(status.Envoys, envoy)
@@ -83,7 +89,7 @@ func (s *Server) registerMetrics() {
 		func(status Status) int { return min(len(status.ConfigError), 1) })
 	gauge("tradewind_envoys", "Connected Envoys.",
 		func(status Status) int { return len(status.Envoys) })
-	gauge("tradewind_envoys_rejecting", "Connected Envoys that reject part of their config.", func(status Status) int {
+	gauge("tradewind_envoys_rejecting", "Connected Envoys that reject part of the config on disk.", func(status Status) int {
 		return len(slices.DeleteFunc(status.Envoys, func(n NodeStatus) bool { return len(n.Rejected) == 0 }))
 	})
 }
