@@ -49,10 +49,17 @@ func (a *attempt) onReplyHeaders() {
 			r.status = wholeNumber(value)
 		case "content-type":
 			r.eventStream = bytes.HasPrefix(value, []byte("text/event-stream"))
+		case wire.RetryHeader:
+			// A response flag in the stamp marks a reply of Envoy's own, which only some versions show us.
+			// The access log settles those.
+			a.done = !bytes.HasSuffix(value, []byte("-"))
 		case "content-encoding":
 			r.opaque = string(value) != "identity"
 		}
 	})
+	if a.done {
+		return
+	}
 	if !r.succeeded() {
 		r.eventStream, r.headers = false, map[string]string{}
 		a.in.eachHeader(func(name, value []byte) { r.headers[string(name)] = string(value) })

@@ -44,6 +44,12 @@ func newCluster(name string) *clusterv3.Cluster {
 	}
 }
 
+// shunUnhealthy keeps requests from unhealthy hosts until fewer than panicPercent are healthy. By default, Envoy's
+// workers would hear of a change of health only a second later.
+func shunUnhealthy(panicPercent float64) *clusterv3.Cluster_CommonLbConfig {
+	return &clusterv3.Cluster_CommonLbConfig{HealthyPanicThreshold: &typev3.Percent{Value: panicPercent}, UpdateMergeWindow: durationpb.New(0)}
+}
+
 func speak(cluster *clusterv3.Cluster, options *httpv3.HttpProtocolOptions) {
 	cluster.TypedExtensionProtocolOptions = map[string]*anypb.Any{"envoy.extensions.upstreams.http.v3.HttpProtocolOptions": pack(options)}
 }
@@ -104,7 +110,7 @@ func (b *builder) addExtprocs(to *upstreams) {
 	cluster := newCluster(extprocCluster)
 	cluster.ConnectTimeout = durationpb.New(time.Second)
 	// With no healthy replica, failing at once is what sends requests to the fallback.
-	cluster.CommonLbConfig = &clusterv3.Cluster_CommonLbConfig{HealthyPanicThreshold: &typev3.Percent{}}
+	cluster.CommonLbConfig = shunUnhealthy(0)
 	cluster.IgnoreHealthOnHostRemoval = true
 	cluster.LoadBalancingPolicy = &clusterv3.LoadBalancingPolicy{Policies: []*clusterv3.LoadBalancingPolicy_Policy{{
 		TypedExtensionConfig: extension("envoy.load_balancing_policies.maglev", &maglevv3.Maglev{

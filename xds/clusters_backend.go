@@ -1,7 +1,6 @@
 package xds
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"maps"
@@ -45,7 +44,7 @@ var backendOnlyHeaders = []string{
 func clusterName(cfg *config.Config, name string) string {
 	backend := cfg.Backends[name]
 	region := cfg.Regions[backend.Region]
-	place := sha256.Sum256(fmt.Appendf(nil, "%s %s %q %q", backend.URL, backend.KeyHeader, region.Scope, region.Compliance))
+	place := sha256.Sum256(fmt.Appendf(nil, "%s %t %s %q %q", backend.URL, backend.Discover, backend.KeyHeader, region.Scope, region.Compliance))
 	return fmt.Sprintf("tradewind_%s_%x", name, place[:6])
 }
 
@@ -66,16 +65,21 @@ func (b *builder) addBackend(to *upstreams, name string) {
 				&genericv3.Generic{Header: backend.KeyHeader, Credential: servedSecret(cluster.GetName())}),
 		}))
 	}
-	options, host, port := http1(filters...), backend.URL.Hostname(), "80"
+	options, host := http1(filters...), backend.URL.Hostname()
 	options.CommonHttpProtocolOptions = &corev3.HttpProtocolOptions{IdleTimeout: durationpb.New(plainIdleTimeout)}
 	if backend.URL.Scheme == "https" {
-		port, options.CommonHttpProtocolOptions.IdleTimeout = "443", durationpb.New(tlsIdleTimeout)
+		options.CommonHttpProtocolOptions.IdleTimeout = durationpb.New(tlsIdleTimeout)
 		cluster.TransportSocket = transportSocket(b.backendTLS(to, backend))
 	}
 	speak(cluster, options)
 
+	if backend.Discover {
+		balanceReplicas(cluster)
+		to.addByEDS(cluster) // Each snapshot fills in the replicas of the moment.
+		return
+	}
 	// The router sends Hostname as the Host header.
-	endpoint := &endpointv3.Endpoint{Address: addressOf(net.JoinHostPort(host, cmp.Or(backend.URL.Port(), port))), Hostname: backend.URL.Host}
+	endpoint := &endpointv3.Endpoint{Address: addressOf(net.JoinHostPort(host, backend.Port())), Hostname: backend.URL.Host}
 	if net.ParseIP(host) != nil {
 		to.addByEDS(cluster, endpoint)
 		return

@@ -95,10 +95,15 @@ func versioned(items []types.Resource) cachev3.Resources {
 
 // snapshotOf serves the routes and listeners of one generation, beside the upstreams of several. Where names
 // are the same, the later generation's upstream wins.
-func snapshotOf(v view, options *Options, routed *generation, upstream []*generation) *cachev3.Snapshot {
+func snapshotOf(v view, options *Options, routed *generation, upstream []*generation, replicas map[string]replicaSet) *cachev3.Snapshot {
 	up := newUpstreams()
 	for _, g := range upstream {
 		up.addAll(g.resourcesFor(v, options).upstreams)
+	}
+	for cluster, set := range replicas {
+		if up.clusters[cluster] != nil {
+			up.endpoints[cluster] = set.assignment(cluster)
+		}
 	}
 	snapshot, front := &cachev3.Snapshot{}, routed.resourcesFor(v, options)
 	snapshot.Resources[types.Secret] = versioned(byName(up.secrets))

@@ -3,6 +3,7 @@ package xds
 import (
 	"context"
 	"encoding/json"
+	"maps"
 	"slices"
 )
 
@@ -14,17 +15,21 @@ func (s *Server) sendRecords(ctx context.Context, send func([]byte) error) error
 	}
 	var sent *generation
 	var unusable []string
+	var replicas map[string]int
 	for {
 		err := s.await(ctx, func() bool {
-			latest := s.unusableBackends(stated)
-			isNew := s.recorded != sent || !slices.Equal(latest, unusable)
-			sent, unusable = s.recorded, latest
+			latest, counts := s.unusableBackends(stated), s.replicaCounts()
+			isNew := s.recorded != sent || !slices.Equal(latest, unusable) || !maps.Equal(counts, replicas)
+			sent, unusable, replicas = s.recorded, latest, counts
 			return isNew
 		})
 		if err != nil {
 			return err
 		}
 		record := BuildRecord(sent.config, sent.regionOf(stated))
+		for _, backend := range record.Backends {
+			backend.Replicas = replicas[backend.Cluster]
+		}
 		for _, name := range unusable {
 			record.Backends[name].Cluster = ""
 		}

@@ -56,7 +56,7 @@ func snapshotFor(t *testing.T, text string, v view) *cachev3.Snapshot {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return snapshotOf(v, &Options{Credentials: trust.Credentials{Token: "token"}}, g, []*generation{g})
+	return snapshotOf(v, &Options{Credentials: trust.Credentials{Token: "token"}}, g, []*generation{g}, nil)
 }
 
 // ValidateAll stops at each packed message, so the test walks into those itself.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -24,6 +25,7 @@ func (s *Server) Apply(ctx context.Context, cfg *config.Config) error {
 	if err != nil {
 		return err
 	}
+	s.discover(ctx, cfg, noReadings)
 	s.rollout.Lock()
 	defer s.rollout.Unlock()
 	upstream, good := s.upstream, s.routed
@@ -50,6 +52,9 @@ func (s *Server) retire(ctx context.Context, old *generation) {
 	defer s.rollout.Unlock()
 	err := s.publish(ctx, func() {
 		s.upstream = slices.DeleteFunc(slices.Clone(s.upstream), func(g *generation) bool { return g == old })
+		maps.DeleteFunc(s.replicas, func(cluster string, _ replicaSet) bool {
+			return old.backendOf[cluster] != "" && !slices.ContainsFunc(s.upstream, func(g *generation) bool { return g.backendOf[cluster] != "" })
+		})
 	})
 	if err != nil && ctx.Err() == nil {
 		s.options.Log.Error("old clusters could not be removed", "error", err)
@@ -109,6 +114,6 @@ func (s *Server) publish(ctx context.Context, change func()) error {
 
 // publishTo needs mu held.
 func (s *Server) publishTo(ctx context.Context, v view) error {
-	s.snapshots[v] = snapshotOf(v, &s.options, s.routed, s.upstream)
+	s.snapshots[v] = snapshotOf(v, &s.options, s.routed, s.upstream, s.replicas)
 	return s.cache.SetSnapshot(ctx, v.key(), s.snapshots[v])
 }

@@ -46,6 +46,8 @@ type Server struct {
 	routed, recorded *generation
 	snapshots        map[view]*cachev3.Snapshot
 	nodes            map[int64]*node
+	// replicas is keyed by cluster name.
+	replicas map[string]replicaSet
 	// reloadError says why the file on disk is not what is being served.
 	reloadError error
 	// changed is closed and replaced whenever a node answers or a generation moves on.
@@ -64,6 +66,7 @@ func NewServer(cfg *config.Config, options Options) (*Server, error) {
 		cache:    cachev3.NewSnapshotCache(false, byViewKey{}, nil),
 		upstream: []*generation{first}, routed: first, recorded: first,
 		snapshots: map[view]*cachev3.Snapshot{}, nodes: map[int64]*node{}, changed: make(chan struct{}),
+		replicas: map[string]replicaSet{},
 	}
 	s.config.Store(cfg)
 	s.registerMetrics()
@@ -79,6 +82,7 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	if err != nil {
 		return err
 	}
+	s.discover(ctx, s.Config(), noReadings)
 	// A request names every endpoint and secret, and a rejection can quote a whole resource.
 	server := grpc.NewServer(append(options, grpc.MaxRecvMsgSize(math.MaxInt32))...)
 	discoveryv3.RegisterAggregatedDiscoveryServiceServer(server, serverv3.NewServer(ctx, s.cache, s.callbacks()))

@@ -44,21 +44,23 @@ type queueProber struct {
 }
 
 func (p *queueProber) probe(ctx context.Context) time.Duration {
-	backend := p.client.backend
-	header := p.client.headers()
-	// A key that travels under TLS must not be sent in the clear for the sake of a metrics page.
-	if backend.URL.Scheme == "https" && backend.Probe.Metrics.Scheme != "https" {
-		header = http.Header{}
-	}
-	header.Set("Accept", "text/plain")
-	var r result
+	var reading routing.QueueReading
+	var state pageState
+	var problem string
 	if !p.queueSlots.do(ctx, p.timing.queueTimeout, func(ctx context.Context) {
-		r = p.client.send(ctx, backend.Probe.Metrics, header, nil, maxMetricsPage+1)
+		if p.client.backend.Discover {
+			reading, state, problem = p.scrapeReplicas(ctx)
+		} else {
+			reading, state, problem = scrape(ctx, p.client)
+		}
 	}) {
 		return 0
 	}
 
-	state, problem := p.read(r)
+	// The last reading is left to age when there is no new one.
+	if state == pageReadable {
+		p.readings.setQueue(p.name, reading, p.timing.readingLifetime)
+	}
 	if state != p.state {
 		p.state = state
 		switch state {
@@ -76,23 +78,28 @@ func (p *queueProber) probe(ctx context.Context) time.Duration {
 	return jittered(p.timing.queue)
 }
 
-// read leaves the last reading to age when there is no new one.
-func (p *queueProber) read(r result) (state pageState, problem string) {
+func scrape(ctx context.Context, from *client) (reading routing.QueueReading, state pageState, problem string) {
+	backend, header := from.backend, from.headers()
+	// A key that travels under TLS must not be sent in the clear for the sake of a metrics page.
+	if backend.URL.Scheme == "https" && backend.Probe.Metrics.Scheme != "https" {
+		header = http.Header{}
+	}
+	header.Set("Accept", "text/plain")
+	r := from.send(ctx, backend.Probe.Metrics, header, nil, maxMetricsPage+1)
 	switch {
 	// llama.cpp answers 501 when it was started without --metrics.
 	case r.err != nil, r.status >= http.StatusInternalServerError && r.status != http.StatusNotImplemented:
-		return pageFailing, r.describe()
+		return reading, pageFailing, r.describe()
 	case r.status != http.StatusOK:
-		return pageUseless, r.describe()
+		return reading, pageUseless, r.describe()
 	case len(r.body) > maxMetricsPage:
-		return pageUseless, "the page is too large"
+		return reading, pageUseless, "the page is too large"
 	}
 	reading, found := parseQueue(r.body)
 	if !found {
-		return pageUseless, "the page has no queue gauges of vLLM, SGLang or llama.cpp"
+		return reading, pageUseless, "the page has no queue gauges of vLLM, SGLang or llama.cpp"
 	}
-	p.readings.setQueue(p.name, reading, p.timing.readingLifetime)
-	return pageReadable, ""
+	return reading, pageReadable, ""
 }
 
 // parseQueue sums each gauge over its label sets, since a server may have several models or engines.

@@ -2,6 +2,7 @@ package collector
 
 import (
 	"net/http"
+	"reflect"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -26,7 +27,7 @@ func TestParseQueue(t *testing.T) {
 		"vllm:num_requests_waiting NaN\nvllm:num_requests_running 1\n":                       {Running: 1},
 	} {
 		got, found := parseQueue([]byte(page))
-		if !found || got != want {
+		if !found || !reflect.DeepEqual(got, want) {
 			t.Errorf("read %+v (%t), want %+v from:\n%s", got, found, want, page)
 		}
 	}

@@ -94,6 +94,8 @@ type Backend struct {
 	StreamUsage bool
 	Probe       Probe
 	Limits      routing.Limits
+	// Discover makes each address of the URL's host a replica.
+	Discover bool
 }
 
 // Credential is the value of the backend's KeyHeader.

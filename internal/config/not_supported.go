@@ -6,7 +6,6 @@ var notSupported = map[string][]string{
 	"file":     {"pools", "deployments"},
 	"egress":   {"proxy", "no_proxy"},
 	"region":   {"rtt"},
-	"backend":  {"discover"},
 	"strategy": {"adaptive"},
 	"target":   {"deployment"},
 	"tenant":   {"budget"},

@@ -131,3 +131,17 @@ models: {m: {strategy: ordered, targets: [{backend: small, context: 1000, lacks:
 		}
 	}
 }
+
+func TestRefusedConnectionsOpenTheBreaker(t *testing.T) {
+	t.Parallel()
+	a := rig.StartMock(t, mock.Options{})
+	a.Stop()
+	g := rig.Start(t, rig.Options{Config: strings.Replace(inOrder("", a, rig.StartMock(t, mock.Options{})), "{url:", "{probe: {health: false}, url:", 1)})
+	for range 3 {
+		rig.Expect(t, g.Chat("m"), http.StatusOK, "b")
+	}
+	awaitAttempts(t, g, 3, `backend="a"`, `outcome="broken"`)
+	if reply := g.Chat("m"); reply.Attempts() != 1 {
+		t.Errorf("a was tried again: %v", reply)
+	}
+}

@@ -19,6 +19,7 @@ import (
 	"tradewind/internal/admin"
 	"tradewind/internal/collector"
 	"tradewind/internal/config"
+	"tradewind/internal/routing"
 	"tradewind/internal/store"
 	"tradewind/internal/trust"
 	"tradewind/xds"
@@ -93,6 +94,14 @@ func (c *control) start(ctx context.Context, group *errgroup.Group, healthy func
 	group.Go(func() error { return c.server.Serve(ctx, c.listener) })
 	group.Go(func() error {
 		c.server.Follow(ctx, c.ConfigFile)
+		return nil
+	})
+	group.Go(func() error {
+		c.server.Discover(ctx, func() routing.Readings {
+			ctx, cancel := context.WithTimeout(ctx, time.Second)
+			defer cancel()
+			return collector.Read(ctx, c.store, c.server.Config().Fleet, c.Region)
+		})
 		return nil
 	})
 	group.Go(func() error {

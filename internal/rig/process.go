@@ -20,6 +20,7 @@ const asCommand = "TRADEWIND_RIG_AS_COMMAND"
 // parts run as processes of their own, built from the same source and with the same flags as the test.
 func Main(m *testing.M) {
 	if os.Getenv(asCommand) != "" {
+		useTestResolver()
 		os.Exit(cli.Main())
 	}
 	os.Exit(m.Run())

@@ -29,6 +29,16 @@ type QueueReading struct {
 	Age     time.Duration `json:"age"`
 	Waiting int           `json:"waiting"`
 	Running int           `json:"running"`
+	// Replicas has the number waiting at each address of a discovered backend.
+	Replicas map[string]int `json:"replicas,omitempty"`
+}
+
+// WaitingAt is one replica's queue, or 0 if there is no fresh reading of it.
+func (q *QueueReading) WaitingAt(address string) int {
+	if q == nil || q.Age > queueLifetime {
+		return 0
+	}
+	return q.Replicas[address]
 }
 
 // InferenceReading is the result of the latest paid one-token request.
