@@ -1,0 +1,15 @@
+FROM golang:1.26-alpine AS build
+WORKDIR /src
+# Dependencies get a layer of their own, so that a change to the source downloads nothing.
+COPY go.mod go.sum ./
+RUN go mod download
+COPY . .
+RUN CGO_ENABLED=0 go build -trimpath -ldflags='-s -w' -o /tradewind .
+
+FROM scratch
+# The collector verifies providers' certificates when it probes them.
+COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
+COPY --from=build /tradewind /usr/local/bin/
+# A number, because Kubernetes' runAsNonRoot can't check a name.
+USER 65532:65532
+ENTRYPOINT ["tradewind"]
