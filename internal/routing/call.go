@@ -19,6 +19,10 @@ type Request struct {
 	// PromptTokens is an estimate.
 	PromptTokens float64
 	Needs        []llm.Feature
+	// Affinity draws the request to the target that is likely to have its prompt cached.
+	Affinity Affinity
+	// Thrift above 1 leans the request towards cheaper targets, under Adaptive and Utility. 0 is the same as 1.
+	Thrift float64
 	// Attempt counts from 1.
 	Attempt int
 	Tried   []Tried

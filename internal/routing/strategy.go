@@ -34,7 +34,7 @@ func (r *Router) choose(req *Request, model *Model, learned *modelState, now tim
 	case Argmin:
 		return r.greatest(func(c *candidate) float64 { return -tuning.Price*c.price - tuning.Latency*c.latency })
 	case Utility:
-		lambda := tuning.Price * learned.thrift
+		lambda := tuning.Price * learned.thrift * max(req.Thrift, 1)
 		return r.greatest(func(c *candidate) float64 {
 			return tuning.Latency*(1-c.latency) + tuning.Reliability*c.success - lambda*c.price
 		})
