@@ -36,6 +36,7 @@ func newRootCommand() *cobra.Command {
 	root.AddCommand(
 		newDemoCommand(), newInitCommand(), newCheckCommand(), newRunCommand(),
 		newXDSCommand(), newExtprocCommand(), newEnvoyConfigCommand(), newMockCommand(), newHealthCommand(),
+		newSimulateCommand(), newTuneCommand(),
 	)
 	return root
 }

@@ -72,7 +72,7 @@ func withoutPath(err error) error {
 
 var egressKind = object("egress",
 	optional("ca_file", "A PEM file of certificate authorities to trust.",
-		fileKind.then(checkCertificates), func(e *Egress) *[]byte { return &e.CA }),
+		fileKind.then(checkCertificates).unlessOffline(), func(e *Egress) *[]byte { return &e.CA }),
 )
 
 func checkCertificates(v *value, data *[]byte) {
@@ -93,7 +93,7 @@ var keyPairKind = object("tls",
 	required("key_file", "The PEM file of the certificate's private key.",
 		convert(fileKind, func(_ *value, data []byte, key *Secret) { *key = Secret(data) }),
 		func(p *KeyPair) *Secret { return &p.Key }),
-).then(func(v *value, pair *KeyPair) {
+).unlessOffline().then(func(v *value, pair *KeyPair) {
 	if v.broken {
 		return
 	}

@@ -12,24 +12,26 @@ import (
 )
 
 // Load reads and checks the config file at path. Any error is a *Problems.
-func Load(path string) (*Config, error) {
-	data, err := readLimited(path)
+func Load(path string) (*Config, error) { return newReader(path).load() }
+
+func (r *reader) load() (*Config, error) {
+	data, err := readLimited(r.path)
 	if err == nil {
-		return Parse(path, data)
+		return r.parse(data)
 	}
 	message := "cannot read the config file: " + err.Error()
 	if errors.Is(err, fs.ErrNotExist) {
 		message += "; create one with `tradewind init`, or name another with -c FILE"
 	}
-	r := newReader(path)
 	r.report(Problem{Message: message})
 	return r.result()
 }
 
 // Parse checks data as the content of the config file at path, and reads the environment variables and
 // files that it names. Relative file names start from path's folder. Any error is a *Problems.
-func Parse(path string, data []byte) (*Config, error) {
-	r := newReader(path)
+func Parse(path string, data []byte) (*Config, error) { return newReader(path).parse(data) }
+
+func (r *reader) parse(data []byte) (*Config, error) {
 	if node := r.parseDocument(data); node != nil {
 		r.config = configKind.fresh()
 		r.top = &value{reader: r, node: node, at: node}
@@ -48,6 +50,11 @@ type reader struct {
 	problems []Problem
 	files    map[string]fileContent
 
+	// offline leaves keys and certificates unread.
+	offline bool
+	// emptyAdvice says what an empty file lacks.
+	emptyAdvice string
+
 	regionsDeclared bool
 	keyOwners       map[Secret]string
 	modelPatterns   []routing.Pattern
@@ -58,6 +65,7 @@ type reader struct {
 func newReader(path string) *reader {
 	r := &reader{
 		path:           path,
+		emptyAdvice:    "it needs backends and models, as in the one that `tradewind init` writes",
 		files:          map[string]fileContent{},
 		keyOwners:      map[Secret]string{},
 		servedPatterns: map[routing.Pattern]bool{},

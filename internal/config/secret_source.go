@@ -38,7 +38,7 @@ func secretWith[T any](place func(*T) *Secret, more ...field[T]) kind[T] {
 			}
 		}
 	}
-	return k
+	return k.unlessOffline()
 }
 
 // conventionalVariable tells a variable's name from a key pasted in its place: many keys, such as

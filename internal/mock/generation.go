@@ -2,6 +2,7 @@ package mock
 
 import (
 	"net/http"
+	"sync"
 	"time"
 
 	"tradewind/internal/llm"
@@ -19,16 +20,38 @@ type schedule struct {
 	interval time.Duration
 }
 
-func newSchedule(o Options, promptTokens int, fault Fault) schedule {
-	prefill := float64(o.FirstToken)
-	if o.PrefillRate > 0 {
-		prefill += float64(promptTokens) / o.PrefillRate * float64(time.Second)
-	}
+func (s *Server) newSchedule(promptTokens int, fault Fault) schedule {
 	factor := 1.0
 	if fault.Kind == FaultSlow {
 		factor = fault.Factor
 	}
-	return schedule{time.Now().Add(time.Duration(prefill * factor)), time.Duration(float64(o.TokenInterval) * factor)}
+	slowed := func(d time.Duration) time.Duration { return time.Duration(float64(d) * factor) }
+	var reading time.Duration
+	if s.options.PrefillRate > 0 {
+		reading = slowed(time.Duration(float64(promptTokens) / s.options.PrefillRate * float64(time.Second)))
+	}
+	read := time.Now().Add(reading)
+	if s.options.SerialPrefill {
+		read = s.prefill.join(reading)
+	}
+	return schedule{read.Add(slowed(s.options.FirstToken)), slowed(s.options.TokenInterval)}
+}
+
+// prefillQueue gives prompts their turns.
+type prefillQueue struct {
+	mu   sync.Mutex
+	free time.Time
+}
+
+// join returns when a prompt that takes reading by itself will have been read.
+func (q *prefillQueue) join(reading time.Duration) time.Time {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if now := time.Now(); q.free.Before(now) {
+		q.free = now
+	}
+	q.free = q.free.Add(reading)
+	return q.free
 }
 
 // until is the wait for the token with the given index.

@@ -97,7 +97,7 @@ func (s *Server) generate(g *generation) (rest []byte, err error) {
 		return nil, err
 	}
 	defer s.slots.release()
-	g.schedule = newSchedule(s.options, g.promptTokens, g.fault)
+	g.schedule = s.newSchedule(g.promptTokens, g.fault)
 	if g.stream != nil {
 		return g.streamed()
 	}

@@ -28,7 +28,9 @@ type Options struct {
 	// FirstToken is the fixed part of prefill.
 	FirstToken time.Duration
 	// PrefillRate is in prompt tokens a second; zero is instant.
-	PrefillRate   float64
+	PrefillRate float64
+	// SerialPrefill reads one prompt at a time, as a GPU does, so that a prompt waits for those before it.
+	SerialPrefill bool
 	TokenInterval time.Duration
 	// Tokens is the length of an answer, unless the request allows fewer.
 	Tokens int
@@ -50,6 +52,7 @@ type Stats struct {
 type Server struct {
 	options Options
 	slots   slots
+	prefill prefillQueue
 	fault   atomic.Pointer[activeFault]
 
 	requests, completed, cancelled, hanging atomic.Int64

@@ -7,19 +7,19 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 )
 
 const (
 	longestLine = 16 << 20
 	// mostTokens is far beyond any model's context, and keeps the simulated times from overflowing.
-	mostTokens  = 100_000_000
-	azureHeader = "TIMESTAMP,ContextTokens,GeneratedTokens"
+	mostTokens = 100_000_000
 	// longestBatch bounds the time over which requests with one timestamp are spread.
 	longestBatch = 5 * time.Second
+	// latestMillisecond is over a century, and keeps the time between two timestamps from overflowing.
+	latestMillisecond = 4e12
 )
 
 // ReadLines builds a trace from the lines that parse accepts, one line at a time. Their times may have any
@@ -57,38 +57,16 @@ func ReadLines(from io.Reader, parse func(line []byte) (request Request, isReque
 	return requests, nil
 }
 
-// ReadAzure reads the CSV of the Azure LLM inference traces.
-func ReadAzure(from io.Reader) ([]Request, error) {
-	headed := false
-	return ReadLines(from, func(line []byte) (Request, bool, error) {
-		if headed {
-			request, err := parseAzure(string(line))
-			return request, true, err
-		}
-		if headed = true; string(line) != azureHeader {
-			return Request{}, false, fmt.Errorf("the header must be %s", azureHeader)
-		}
-		return Request{}, false, nil
-	})
-}
-
-func parseAzure(line string) (request Request, err error) {
-	fields := strings.Split(line, ",")
-	if len(fields) != 3 {
-		return request, fmt.Errorf("it has %d fields, not 3", len(fields))
+// DecodeLine reads one line of JSON into a struct, and words its errors for the author of the trace.
+func DecodeLine(line []byte, into any) error {
+	err := json.Unmarshal(line, into)
+	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && wrong.Field != "" {
+		return fmt.Errorf("%s can't be a JSON %s", wrong.Field, wrong.Value)
 	}
-	at, err := time.Parse(time.DateTime, strings.TrimSuffix(fields[0], "+00:00"))
 	if err != nil {
-		return request, fmt.Errorf("TIMESTAMP %.40q is not like 2023-11-16 18:15:46.68", fields[0])
+		return fmt.Errorf("it is not a request in JSON, which takes one object on each line: %w", err)
 	}
-	request.At = time.Duration(at.UnixNano())
-	if request.Prompt, err = strconv.Atoi(fields[1]); err != nil {
-		return request, fmt.Errorf("ContextTokens %.40q is not a whole number", fields[1])
-	}
-	if request.Output, err = strconv.Atoi(fields[2]); err != nil {
-		return request, fmt.Errorf("GeneratedTokens %.40q is not a whole number", fields[2])
-	}
-	return request, nil
+	return nil
 }
 
 // ReadMooncake reads the JSONL of the Mooncake traces. Their timestamps come in batches, so the requests of
@@ -101,11 +79,14 @@ func ReadMooncake(from io.Reader) ([]Request, error) {
 			Output    *int     `json:"output_length"`
 			Blocks    []uint64 `json:"hash_ids"`
 		}
-		if err := json.Unmarshal(line, &fields); err != nil {
-			return Request{}, false, fmt.Errorf("it is not a request in JSON: %w", err)
+		if err := DecodeLine(line, &fields); err != nil {
+			return Request{}, false, err
 		}
 		if fields.Timestamp == nil || fields.Input == nil || fields.Output == nil {
 			return Request{}, false, errors.New("it needs timestamp, input_length and output_length")
+		}
+		if math.Abs(*fields.Timestamp) > latestMillisecond {
+			return Request{}, false, fmt.Errorf("timestamp %g is not a time in milliseconds", *fields.Timestamp)
 		}
 		return Request{At: seconds(*fields.Timestamp / 1000), Prompt: *fields.Input, Output: *fields.Output, Blocks: fields.Blocks}, true, nil
 	})
