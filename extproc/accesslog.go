@@ -50,12 +50,27 @@ func (l accessLog) settle(entry *datav3.HTTPAccessLogEntry) {
 	if target == nil || common.GetResponseFlags().GetNoClusterFound() {
 		return
 	}
-	outcome := outcomeOf(entry, ticket)
+	pieces := keptBySieve(ticket)
+	outcome := outcomeOf(entry, ticket, pieces)
+	if outcome.Endpoint == llm.Responses {
+		for _, piece := range pieces {
+			l.service.noteOrigin(outcome.Tenant, target, llm.EncryptedMarks(piece)...)
+		}
+	}
 	l.service.router.Settle(target, &outcome)
 	l.service.metrics.count(target, &outcome)
 }
 
-func outcomeOf(entry *datav3.HTTPAccessLogEntry, ticket map[string]*structpb.Value) routing.Outcome {
+func keptBySieve(ticket map[string]*structpb.Value) (pieces [][]byte) {
+	for _, kept := range ticket[wire.TicketKept].GetListValue().GetValues() {
+		if piece, err := base64.StdEncoding.DecodeString(kept.GetStringValue()); err == nil {
+			pieces = append(pieces, piece)
+		}
+	}
+	return pieces
+}
+
+func outcomeOf(entry *datav3.HTTPAccessLogEntry, ticket map[string]*structpb.Value, pieces [][]byte) routing.Outcome {
 	common, response := entry.GetCommonProperties(), entry.GetResponse()
 	outcome := routing.Outcome{
 		Endpoint:   min(llm.Endpoint(ticket[wire.TicketEndpoint].GetNumberValue()), llm.NumEndpoints-1),
@@ -64,12 +79,6 @@ func outcomeOf(entry *datav3.HTTPAccessLogEntry, ticket map[string]*structpb.Val
 		Estimated:  ticket[wire.TicketEstimate].GetNumberValue(),
 		FirstToken: time.Duration(ticket[wire.TicketFirstToken].GetNumberValue() * float64(time.Second)),
 		Streamed:   ticket[wire.TicketStream].GetBoolValue(),
-	}
-	var pieces [][]byte
-	for _, kept := range ticket[wire.TicketKept].GetListValue().GetValues() {
-		if piece, err := base64.StdEncoding.DecodeString(kept.GetStringValue()); err == nil {
-			pieces = append(pieces, piece)
-		}
 	}
 	var failed bool
 	outcome.Usage, failed = llm.JudgeSifted(outcome.Endpoint, pieces)

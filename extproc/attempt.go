@@ -39,6 +39,8 @@ type attempt struct {
 	runsOn bool
 	// askedUsage says that the backend was sent a stream_options that the client did not write.
 	askedUsage bool
+	// stored says that the backend keeps this response for a follow-up.
+	stored bool
 
 	reply                replyState
 	deadline, extendHold *time.Timer

@@ -18,6 +18,10 @@ func (a *attempt) onRequestBody() {
 	if a.record.AnyLacks() {
 		call.Needs = body.Needs()
 	}
+	if refusal := a.followEarlierCalls(&body); refusal != nil {
+		a.refuse(refusal)
+		return
+	}
 	// The wait for room is well within Envoy's message timeout.
 	if !a.service.router.Start(call) {
 		select {

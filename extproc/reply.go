@@ -94,7 +94,8 @@ func (a *attempt) onReplyBody() {
 	case a.in.endOfStream || r.size > holdLimit && !r.succeeded():
 		a.onPlainEnd(append(r.body, chunk...))
 	case r.size > holdLimit:
-		r.body = append(r.body, chunk[max(len(chunk)-tailSize, 0):]...)
+		r.body = append(r.body, chunk...)
+		a.noteStateIn(r.body, !r.released)
 		r.body = r.body[:copy(r.body, r.body[max(len(r.body)-tailSize, 0):])]
 		if !r.released {
 			a.service.router.Unwatch(&a.call)
@@ -122,6 +123,7 @@ func (a *attempt) onPlainEnd(body []byte) {
 		a.fail(failure, body)
 		return
 	}
+	a.noteStateIn(body, !a.reply.released)
 	a.settle(routing.Outcome{Class: llm.Success, Usage: usage})
 	a.finishSettled()
 }
@@ -149,6 +151,9 @@ func (a *attempt) onFirstToken() {
 	target := a.call.Target
 	took := a.service.router.FirstToken(&a.call).Seconds()
 	a.service.metrics.firstToken.WithLabelValues(string(target.Model.Name), target.BackendName).Observe(took)
+	if a.stored {
+		a.service.noteOrigin(a.call.Tenant, target, a.reply.opening.ResponseID)
+	}
 	a.runOn(func(ticket ticketWriter) { ticket.number(wire.TicketFirstToken, took) })
 }
 

@@ -17,7 +17,7 @@ type requestHead struct {
 	path, query             string
 	isGet, isPost           bool
 	tenant, scope, priority string
-	tried                   string
+	session, tried          string
 	attempt                 int
 	elapsed                 time.Duration
 	contentLength           int64
@@ -43,6 +43,8 @@ func (h *requestHead) read(name, value []byte) {
 		h.scope += string(value)
 	case wire.PriorityHeader:
 		h.priority = string(value)
+	case wire.SessionHeader:
+		h.session = string(value)
 	case wire.TriedHeader:
 		h.tried = string(value)
 	case wire.AttemptHeader:

@@ -60,6 +60,7 @@ type Service struct {
 	router    *routing.Router
 	record    atomic.Pointer[routing.Record]
 	handovers handovers
+	origins   origins
 	metrics   *metrics
 	health    *health.Server
 	bodies    *semaphore.Weighted
@@ -72,8 +73,8 @@ func New(options Options) *Service {
 	router := routing.NewRouter(time.Now, rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64())))
 	s := &Service{
 		Options: options, router: router, metrics: newMetrics(options.Metrics, router), health: health.NewServer(),
-		handovers: handovers{calls: map[uint64]*routing.Call{}},
-		bodies:    semaphore.NewWeighted(bodyBudget), ready: make(chan struct{}), stopping: make(chan struct{}),
+		handovers: handovers{calls: map[uint64]*routing.Call{}}, origins: newOrigins(),
+		bodies: semaphore.NewWeighted(bodyBudget), ready: make(chan struct{}), stopping: make(chan struct{}),
 	}
 	s.health.SetServingStatus("", grpc_health_v1.HealthCheckResponse_NOT_SERVING)
 	return s
@@ -104,6 +105,7 @@ func (s *Service) Serve(ctx context.Context, listener net.Listener) error {
 	defer stopBackground()
 	workers.Go(func() { s.followRecords(background, xds) })
 	workers.Go(func() { s.share(background) })
+	workers.Go(func() { s.shareOrigins(background) })
 	workers.Go(func() { s.tick(background) })
 
 	failed := make(chan error, 1)

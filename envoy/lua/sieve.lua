@@ -6,6 +6,7 @@
 local PIECE = 4096 -- bytes set aside after a marker
 local LONG_LINE = 8192 -- a longer line is scanned in parts
 local KEPT_USAGES = 3 -- the first, which may alone count the prompt, and the last two
+local NOTE, KEPT_NOTES = 256, 16
 local LF, CR, SPACE, QUOTE, LETTER_N = 10, 13, 32, 34, 110
 
 -- Finds the next marker that starts in text[from..to] and is followed by something other than null or "".
@@ -34,6 +35,13 @@ local function scan(sieve, text, to)
     usages[#usages + 1], last_usage, sieve.changed = piece_at(text, first), first, true
     first = find_valued(text, sieve.orders.keep, first + 1, to)
   end
+  local note, notes = sieve.orders.note, sieve.notes
+  first = note and find_valued(text, note, 1, to)
+  while first do
+    if #notes == KEPT_NOTES then table.remove(notes, 1) end
+    notes[#notes + 1], sieve.changed = text:sub(first, first + NOTE - 1), true
+    first = find_valued(text, note, first + 1, to)
+  end
   local finish = sieve.orders.finish
   for i = 1, #finish do
     first = find_valued(text, finish[i], 1, to)
@@ -44,6 +52,7 @@ end
 
 local function publish(handle, sieve, finished)
   local kept = {}
+  for _, piece in ipairs(sieve.notes) do kept[#kept + 1] = handle:base64Escape(piece) end
   for _, piece in ipairs(sieve.usages) do kept[#kept + 1] = handle:base64Escape(piece) end
   for _, piece in pairs(sieve.endings) do kept[#kept + 1] = handle:base64Escape(piece) end
   -- Handles die at each yield, so this one can't be kept.
@@ -126,7 +135,7 @@ function envoy_on_response(handle)
   if not orders then return end
   headers:remove("content-length")
 
-  local sieve, last_chunk = { orders = orders, carry = "", usages = {}, endings = {} }, nil
+  local sieve, last_chunk = { orders = orders, carry = "", notes = {}, usages = {}, endings = {} }, nil
   for chunk in handle:bodyChunks() do
     sift(handle, sieve, chunk)
     last_chunk = chunk

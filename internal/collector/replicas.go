@@ -60,7 +60,7 @@ func (c *client) pinnedTo(address netip.Addr) *client {
 // Read returns what the region's collector last published, in any process.
 func Read(ctx context.Context, from store.Store, fleet, region string) (readings routing.Readings) {
 	if board, err := from.Exchange(ctx, fleet, store.ProbesBoard, "", nil); err == nil {
-		_ = json.Unmarshal(board["region:"+region], &readings) // No readings are better than damaged ones.
+		_ = json.Unmarshal(board[store.RegionMember(region)], &readings) // No readings are better than damaged ones.
 	}
 	return readings
 }

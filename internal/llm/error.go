@@ -20,6 +20,7 @@ const (
 	CodeRateLimited     = "rate_limit_exceeded"
 	CodeNoBackend       = "no_allowed_backend"
 	CodeBackendFailed   = "backend_failed"
+	CodeStateUnknown    = "state_unknown"
 	CodeTimeout         = "timeout"
 	CodeGateway         = "gateway_error"
 )

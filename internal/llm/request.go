@@ -22,6 +22,7 @@ type Request struct {
 	// start is past the byte order mark, which backends refuse.
 	start                        int
 	model, stream, streamOptions span
+	links                        links
 	// lastValueEnd is where a new member can go.
 	lastValueEnd int
 }
@@ -56,6 +57,7 @@ func (r *Request) note(key []byte, value span) error {
 	case bytes.EqualFold(key, []byte("stream_options")):
 		name, field = "stream_options", &r.streamOptions
 	default:
+		r.links.note(key, value)
 		return nil
 	}
 	if string(key) != name {

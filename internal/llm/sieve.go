@@ -18,6 +18,9 @@ func SieveOrders(endpoint Endpoint, hideUsage bool) map[string]any {
 		finish = append(finish, marker)
 	}
 	orders := map[string]any{"keep": usageMarker, "finish": finish, "unfinished": cut.Event(endpoint)}
+	if endpoint == Responses {
+		orders["note"] = encryptedKey + ":"
+	}
 	if hideUsage {
 		orders["hide"] = []any{`"choices":[]`, `"choices": []`, `"choices":null`}
 	}

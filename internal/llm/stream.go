@@ -24,6 +24,8 @@ type Opening struct {
 	Endpoint Endpoint
 	// Failure is set once Feed returns Failed.
 	Failure Failure
+	// ResponseID is set by a Responses stream's first event.
+	ResponseID string
 
 	partial []byte
 }
@@ -51,6 +53,9 @@ func (o *Opening) Feed(chunk []byte) Progress {
 
 func (o *Opening) judge(event gjson.Result) Progress {
 	kind := event.Get("type").Str
+	if kind == "response.created" {
+		o.ResponseID = event.Get("response.id").Str
+	}
 	switch {
 	case kind == "response.failed":
 		o.Failure = classifyEmbedded(event.Get("response"))

@@ -23,6 +23,8 @@ type Request struct {
 	Affinity Affinity
 	// Thrift above 1 leans the request towards cheaper targets, under Adaptive and Utility. 0 is the same as 1.
 	Thrift float64
+	// Origin is the backend that holds state which the request needs, if any.
+	Origin string
 	// Attempt counts from 1.
 	Attempt int
 	Tried   []Tried
@@ -42,6 +44,7 @@ func (req *Request) bind(record *Record) (refusal *llm.Error) {
 	if req.Access, refusal = record.AccessOf(req.Tenant, req.AskedScope); refusal != nil {
 		return refusal
 	}
+	req.Access.origin = req.Origin
 	if req.Priority, refusal = record.priorityOf(req.Tenant, req.AskedPriority); refusal != nil {
 		return refusal
 	}

@@ -16,6 +16,9 @@ type Access struct {
 	Compliance []string `json:"compliance"`
 	// Models is empty when all are allowed.
 	Models []Pattern `json:"models"`
+
+	// origin is the one backend that may serve the request, if it is not empty.
+	origin string
 }
 
 // Knows reports whether the record can speak for a tenant. The empty name stands for a gateway without tenants.
@@ -111,6 +114,7 @@ const (
 	eligible exclusion = iota
 	outOfScope
 	notCompliant
+	lacksState
 	lacksEndpoint
 	lacksFeature
 	weightless
@@ -133,6 +137,8 @@ func (a Access) exclude(target *Target, endpoint llm.Endpoint, needs []llm.Featu
 	switch backend, boundary := target.Backend, a.boundary(target.Backend); {
 	case boundary != eligible:
 		return boundary
+	case a.origin != "" && a.origin != target.BackendName:
+		return lacksState
 	case !backend.Endpoints.Has(endpoint):
 		return lacksEndpoint
 	case slices.ContainsFunc(needs, func(need llm.Feature) bool { return slices.Contains(target.Lacks, need) }):
@@ -170,6 +176,7 @@ func (a Access) constraints(model *Model, endpoint llm.Endpoint, needs []llm.Fea
 	reasons := [numExclusions]string{
 		outOfScope:     "outside scope " + string(a.Scope),
 		notCompliant:   "without compliance " + strings.Join(a.Compliance, ", "),
+		lacksState:     "without the earlier response that this one continues, which is at " + a.origin,
 		lacksEndpoint:  "without the endpoint " + endpoint.Path(),
 		lacksFeature:   fmt.Sprintf("lacking some of %v", needs),
 		disabled:       "disabled by the operator",

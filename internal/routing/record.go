@@ -132,6 +132,12 @@ func (r *Record) Targets() map[string]*Target { return r.targets }
 // AnyLacks reports whether it matters what features a request needs.
 func (r *Record) AnyLacks() bool { return r.anyLacks }
 
+// HasChoice reports whether more than one backend might serve a model name.
+func (r *Record) HasChoice(name string) bool {
+	model := r.findModel(name)
+	return model != nil && (len(model.Targets) > 1 || model.Fallback != "")
+}
+
 // FallbackOf is the model that answers when all of model's targets are down, if access allows one.
 func (r *Record) FallbackOf(model *Model, access Access) *Model {
 	if model.Fallback == "" || !access.AllowsModel(model.Fallback) {

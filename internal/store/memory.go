@@ -10,6 +10,7 @@ type memory struct {
 	mu     sync.Mutex
 	boards map[string]expiring[map[string]string]
 	leases map[string]expiring[string]
+	notes  memoryNotes
 }
 
 type expiring[T any] struct {

@@ -1,4 +1,4 @@
-// Package store holds what replicas share: boards of reports, and leases.
+// Package store holds what replicas share: boards of reports, leases and notes.
 package store
 
 import (
@@ -33,6 +33,9 @@ type Store interface {
 	Lease(ctx context.Context, fleet, name, holder string, ttl time.Duration) (bool, error)
 	// Release gives a lease up, if holder has it.
 	Release(ctx context.Context, fleet, name, holder string) error
+	// Remember keeps small notes for NoteLifetime, and Recall returns one, or "" if there is none.
+	Remember(ctx context.Context, fleet string, notes map[string]string) error
+	Recall(ctx context.Context, fleet, key string) (string, error)
 	Close() error
 }
 

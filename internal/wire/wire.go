@@ -7,6 +7,7 @@ import "time"
 const (
 	ScopeHeader    = "x-tradewind-scope"
 	PriorityHeader = "x-tradewind-priority"
+	SessionHeader  = "x-tradewind-session"
 	BackendHeader  = "x-tradewind-backend"
 	RegionHeader   = "x-tradewind-region"
 	ModelHeader    = "x-tradewind-model"
