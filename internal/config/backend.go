@@ -28,8 +28,8 @@ var backendKind = object("backend",
 		queryKind, func(b *Backend) *map[string]string { return &b.Query }),
 	optional("egress", "How this backend is reached. Its authorities replace the system's.",
 		egressKind, func(b *Backend) *Egress { return &b.Egress }),
-	optional("stream_usage", "Asks for token counts on streams whose client did not.",
-		boolKind.orElse(true), func(b *Backend) *bool { return &b.StreamUsage }),
+	optional("stream_usage", "Asks for token counts on streams whose client did not. Unset, it is true, but false for Together.",
+		boolKind, func(b *Backend) *bool { return &b.StreamUsage }),
 	optional("discover", "With dns, each address of the URL's host is a replica of its own.",
 		convert(enum("way to discover", []string{"dns"}), func(_ *value, way string, into *bool) { *into = way != "" }),
 		func(b *Backend) *bool { return &b.Discover }),
@@ -49,6 +49,8 @@ func setURL(_ *value, base *url.URL, b *Backend) {
 	if base.Hostname() == "api.anthropic.com" {
 		b.KeyHeader = "x-api-key"
 	}
+	// Together sends its usage chunk unasked. If we asked too, we would hide it from a client that counts on it.
+	b.StreamUsage = base.Hostname() != "api.together.ai" && base.Hostname() != "api.together.xyz"
 	// Plain HTTP suggests the operator's own server; providers publish no metrics.
 	if base.Scheme == "http" {
 		b.Probe.Metrics = base.ResolveReference(&url.URL{Path: defaultMetricsPath})

@@ -142,3 +142,12 @@ func TestStateDirStartsFromTheConfigsFolder(t *testing.T) {
 		assertEqual(t, want, config.StateDir)
 	}
 }
+
+func TestTogetherIsNotAskedForUsage(t *testing.T) {
+	for fields, want := range map[string]bool{
+		"url: 'https://api.together.ai/v1'": false, "url: 'https://api.together.ai/v1', stream_usage: true": true, "url: 'https://a/v1'": true,
+	} {
+		config := mustParse(t, "backends: {a: {"+fields+"}}\nmodels: {m: {targets: [{backend: a}]}}")
+		assertEqual(t, want, config.Backends["a"].StreamUsage)
+	}
+}
