@@ -67,7 +67,7 @@ func TestDefaults(t *testing.T) {
 			Probe: Probe{Health: true, Metrics: mustURL("http://a/metrics")},
 		}},
 		Models: map[string]Model{"m": {
-			Strategy: routing.Score, Tuning: routing.DefaultTuning, SLO: routing.DefaultSLO, Timeouts: routing.DefaultTimeouts,
+			Strategy: routing.Adaptive, Tuning: routing.DefaultTuning, SLO: routing.DefaultSLO, Timeouts: routing.DefaultTimeouts,
 			Targets: []Target{{Backend: "a", Weight: 1}},
 		}},
 	}, mustParse(t, minimal))
@@ -113,7 +113,7 @@ func TestLoadFullConfig(t *testing.T) {
 		Models: map[string]Model{
 			"gpt-oss-120b": {
 				Strategy: routing.Argmin,
-				Tuning:   routing.Tuning{Price: 0.7, Latency: 0.4, Reliability: 0.2, MinAvailability: 0.95},
+				Tuning:   routing.Tuning{Price: 0.7, Latency: 0.4, Reliability: 0.2, MinAvailability: 0.95, AllowedMisses: routing.DefaultTuning.AllowedMisses},
 				SLO:      routing.SLO{FirstToken: time.Second, Total: 30 * time.Second},
 				Timeouts: routing.Timeouts{FirstToken: 10 * time.Second, Idle: 90 * time.Second, Total: time.Hour},
 				Targets: []Target{
@@ -122,7 +122,7 @@ func TestLoadFullConfig(t *testing.T) {
 				},
 			},
 			"claude-*": {
-				Strategy: routing.Score, Tuning: routing.DefaultTuning, SLO: routing.DefaultSLO, Timeouts: routing.DefaultTimeouts,
+				Strategy: routing.Adaptive, Tuning: routing.DefaultTuning, SLO: routing.DefaultSLO, Timeouts: routing.DefaultTimeouts,
 				Targets: []Target{{Backend: "anthropic", Weight: 1}},
 			},
 		},

@@ -49,7 +49,7 @@ func checkModelPattern(name string) error {
 
 var modelKind = object("model",
 	optional("strategy", "The rule for choosing among targets.",
-		enum("strategy", routing.Strategies).orElse(routing.Score), func(m *Model) *routing.Strategy { return &m.Strategy }),
+		enum("strategy", routing.Strategies).orElse(routing.Adaptive), func(m *Model) *routing.Strategy { return &m.Strategy }),
 	optional("tuning", "The constants of the strategies that compare prices.",
 		tuningKind, func(m *Model) *routing.Tuning { return &m.Tuning }),
 	optional("slo", "The latency that 95% of requests should meet.",
@@ -71,6 +71,8 @@ var tuningKind = object("tuning",
 		numberUpTo(maxAmount).orElse(routing.DefaultTuning.Reliability), func(t *routing.Tuning) *float64 { return &t.Reliability }),
 	optional("min_availability", "The success rate that argmin asks of a target.",
 		numberUpTo(1).orElse(routing.DefaultTuning.MinAvailability), func(t *routing.Tuning) *float64 { return &t.MinAvailability }),
+	optional("allowed_misses", "The share of requests that adaptive lets miss each part of the SLO, to save money. A P95 allows 0.05.",
+		numberUpTo(1).orElse(routing.DefaultTuning.AllowedMisses), func(t *routing.Tuning) *float64 { return &t.AllowedMisses }),
 ).then(func(v *value, t *routing.Tuning) {
 	if t.Price+t.Latency+t.Reliability == 0 {
 		v.failf("price, latency and reliability are all 0, which leaves nothing to choose by; raise one")

@@ -3,13 +3,12 @@ package config
 // notSupported lists, by section, names that are planned but not built. Accepting one would promise
 // a limit or a behaviour that nothing enforces, and calling it a typo would mislead.
 var notSupported = map[string][]string{
-	"file":     {"pools", "deployments"},
-	"egress":   {"proxy", "no_proxy"},
-	"region":   {"rtt"},
-	"backend":  {"discover"},
-	"strategy": {"adaptive"},
-	"target":   {"deployment"},
-	"tenant":   {"budget"},
+	"file":    {"pools", "deployments"},
+	"egress":  {"proxy", "no_proxy"},
+	"region":  {"rtt"},
+	"backend": {"discover"},
+	"target":  {"deployment"},
+	"tenant":  {"budget"},
 }
 
 func findNotSupported(section, folded string) (string, bool) {

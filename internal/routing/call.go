@@ -98,6 +98,7 @@ type Call struct {
 	tenant *quota
 	// load counts the target's requests in flight at dispatch, this one included.
 	load int
+	bet  bet
 	// giveUp is when a queued call is refused.
 	arrived, giveUp time.Time
 	// list is the queue that the call is in, or its target's calls that await an answer.
@@ -134,6 +135,7 @@ func (l *callList) all(yield func(*Call) bool) {
 }
 
 func (call *Call) unlink() {
+	call.bet.leaveBacklog()
 	l := call.list
 	if l == nil {
 		return

@@ -44,6 +44,7 @@ func (e *evacuation) drained() bool { return e.drainID != 0 && e.moved >= 1 }
 
 func (r *Router) evacuate(elapsed time.Duration, now time.Time) {
 	for _, state := range r.byIndex {
+		state.ageOutlook(elapsed)
 		e, drain := &state.evacuation, state.target.Backend.Drain
 		switch {
 		case drain != nil:

@@ -29,10 +29,13 @@ type modelState struct {
 	// outputTokens is the usual length of an answer.
 	outputTokens float64
 	// thrift scales λ. It falls below 1 while the SLO is missed.
-	thrift float64
+	thrift  float64
+	pursuit pursuit
 }
 
-func newModelState() *modelState { return &modelState{outputTokens: 200, thrift: 1} }
+func newModelState() *modelState {
+	return &modelState{outputTokens: 200, thrift: 1, pursuit: newPursuit()}
+}
 
 func (m *modelState) waits(stream bool) *histogram {
 	if stream {
@@ -51,6 +54,7 @@ func (m *modelState) timeout(model *Model, stream bool) time.Duration {
 
 func (m *modelState) noteOutput(tokens int64) {
 	m.outputTokens += (float64(tokens) - m.outputTokens) / 100
+	m.pursuit.noteOutput(float64(tokens))
 }
 
 func (m *modelState) judge(missed bool) {

@@ -34,6 +34,7 @@ func (r *Router) FirstToken(call *Call) time.Duration {
 	took := now.Sub(call.Started)
 	r.stateOf(call.Target).observe(firstToken, took.Seconds(), now)
 	r.answered(call, answer{work: 1 + call.PromptTokens/promptTokensPerWork}, call.Model.SLO.FirstToken, now)
+	r.learnFirstToken(call, now)
 	return took
 }
 
@@ -89,6 +90,7 @@ func (r *Router) End(call *Call, o *Outcome) {
 		}
 	default:
 	}
+	r.learnEnd(call, o, now)
 	r.settle(call.Target, o, now)
 	r.release(call)
 }
@@ -110,6 +112,7 @@ func (r *Router) settle(target *Target, o *Outcome, now time.Time) {
 	case llm.Success:
 		state.observe(failureRate, 0, now)
 		state.breaker.cuts = 0
+		state.outlook.cache.noteUsage(o.Usage.Cached, o.Usage.Input)
 		if o.Usage.Output > 0 {
 			model.noteOutput(o.Usage.Output)
 		}
@@ -118,6 +121,7 @@ func (r *Router) settle(target *Target, o *Outcome, now time.Time) {
 		}
 		if o.Streamed && target.Model.SLO.Total > 0 {
 			model.judge(took > target.Model.SLO.Total)
+			model.pursuit.judge(target.Model, totalPart, took > target.Model.SLO.Total, now)
 		}
 	case llm.Broken, llm.Cut:
 		state.fail(now)

@@ -19,6 +19,8 @@ type peer struct {
 	counted map[string][numMeasures]Tally
 	// charged holds the totals that are already in this replica's buckets.
 	charged map[quotaKey]QuotaReport
+	// verdicts holds those that are already in this replica's stakes.
+	verdicts map[Pattern][numParts]Verdicts
 }
 
 // Absorb takes in other replicas' valid reports, and returns the replicas that have long been silent. It must
@@ -30,7 +32,7 @@ func (r *Router) Absorb(reports map[string]*Report) (dead []string) {
 	for name, report := range reports {
 		p := r.peers[name]
 		if p == nil {
-			p = &peer{counted: map[string][numMeasures]Tally{}, charged: map[quotaKey]QuotaReport{}}
+			p = &peer{counted: map[string][numMeasures]Tally{}, charged: map[quotaKey]QuotaReport{}, verdicts: map[Pattern][numParts]Verdicts{}}
 			r.peers[name] = p
 		} else if report.Sequence == p.latest.Sequence {
 			continue
@@ -38,6 +40,7 @@ func (r *Router) Absorb(reports map[string]*Report) (dead []string) {
 		r.chargeFrom(p, report, now)
 		p.latest, p.heard = report, now
 		r.learnFrom(p, now)
+		r.absorbVerdicts(p)
 	}
 
 	r.countPeersSeats(now)
@@ -53,6 +56,7 @@ func (r *Router) Absorb(reports map[string]*Report) (dead []string) {
 func (r *Router) countPeersSeats(now time.Time) {
 	for _, state := range r.byIndex {
 		state.forgetPeers()
+		state.outlook.peers = Backlog{}
 	}
 	for _, q := range r.quotas {
 		q.forgetPeers()
@@ -66,6 +70,7 @@ func (r *Router) countPeersSeats(now time.Time) {
 		for id, account := range p.latest.Targets {
 			if state := r.targets[id]; state != nil {
 				state.addPeer(account.SeatsReport)
+				state.outlook.peers.add(account.Backlog.Requests, account.Backlog.Tokens)
 			}
 		}
 		for key, account := range p.latest.Quotas {

@@ -20,6 +20,7 @@ type candidate struct {
 	// price, latency and success are raw until the strategy normalises them.
 	price, latency, success float64
 	merit                   float64
+	quote
 }
 
 // Start decides a call, and counts it on its target at once. If it must wait for room, Start returns false and
@@ -63,7 +64,9 @@ func (r *Router) decide(call *Call, now time.Time) bool {
 		r.survey(&call.Request, s.model, true, now)
 		return false
 	default:
-		call.Refusal = r.refusal(&call.Request, s, now)
+		if call.Refusal = r.refusal(&call.Request, s, now); s.wait > 0 && call.Model.Strategy == Adaptive {
+			r.judgeLost(call, now)
+		}
 	}
 	return true
 }
@@ -89,11 +92,14 @@ func (r *Router) options(req *Request, now time.Time) (s survey, untried int) {
 
 func (r *Router) dispatch(call *Call, model *Model, untried int, now time.Time) {
 	learned := r.modelStateOf(model)
-	chosen := r.choose(&call.Request, model, learned, now)
+	chosen := r.choose(call, model, learned, now)
 	target, state := chosen.target, chosen.state
 	call.unlink()
 	r.seat(call, target, now)
 	state.awaiting.add(call)
+	if model.Strategy == Adaptive {
+		call.placeBet(chosen)
+	}
 
 	state.backend.charge(1, call.PromptTokens, now)
 	if call.Attempt <= 1 {

@@ -7,6 +7,7 @@ type Strategy string
 
 // The strategies.
 const (
+	Adaptive Strategy = "adaptive"
 	Score    Strategy = "score"
 	Argmin   Strategy = "argmin"
 	Utility  Strategy = "utility"
@@ -15,10 +16,10 @@ const (
 )
 
 // Strategies lists every strategy.
-var Strategies = []Strategy{Score, Argmin, Utility, Ordered, Weighted}
+var Strategies = []Strategy{Adaptive, Score, Argmin, Utility, Ordered, Weighted}
 
 // Priced reports whether the strategy compares prices.
-func (s Strategy) Priced() bool { return s == Score || s == Argmin || s == Utility }
+func (s Strategy) Priced() bool { return s != Ordered && s != Weighted }
 
 // Tuning holds the constants of the strategies that compare prices.
 type Tuning struct {
@@ -28,6 +29,8 @@ type Tuning struct {
 	Reliability float64 `json:"reliability"`
 	// MinAvailability is Argmin's θ.
 	MinAvailability float64 `json:"min_availability"`
+	// AllowedMisses is the share of requests that Adaptive lets miss each part of the SLO.
+	AllowedMisses float64 `json:"allowed_misses"`
 }
 
 // SLO is the latency that 95% of requests should meet. A zero part sets no target.
@@ -46,7 +49,7 @@ type Timeouts struct {
 
 // What a model gets unless its config says otherwise.
 var (
-	DefaultTuning   = Tuning{Price: 0.4, Latency: 0.4, Reliability: 0.2, MinAvailability: 0.9}
+	DefaultTuning   = Tuning{Price: 0.4, Latency: 0.4, Reliability: 0.2, MinAvailability: 0.9, AllowedMisses: allowedMisses}
 	DefaultSLO      = SLO{FirstToken: 2 * time.Second}
 	DefaultTimeouts = Timeouts{Idle: 5 * time.Minute, Total: 30 * time.Minute}
 )

@@ -173,5 +173,6 @@ func (r *Router) hasHadItsShare(state *targetState, anyTrusted bool, now time.Ti
 	if share := state.share(now); share < 1 && r.random.Float64() >= share {
 		return true
 	}
-	return state.backlog(now) > 0 || anyTrusted && !state.trusted() && state.taken() >= untriedLoad
+	// Adaptive weighs a queue against the price of avoiding it.
+	return state.target.Model.Strategy != Adaptive && state.backlog(now) > 0 || anyTrusted && !state.trusted() && state.taken() >= untriedLoad
 }

@@ -24,6 +24,8 @@ type Report struct {
 	Sequence uint64                   `json:"sequence"`
 	Targets  map[string]*TargetReport `json:"targets,omitempty"`
 	Quotas   map[quotaKey]QuotaReport `json:"quotas,omitempty"`
+	// Verdicts is keyed by model.
+	Verdicts map[Pattern][numParts]Verdicts `json:"verdicts,omitempty"`
 }
 
 // SeatsReport is one replica's part of a shared count.
@@ -62,6 +64,7 @@ type TargetReport struct {
 	Cluster    string `json:"cluster"`
 	KeyVersion uint16 `json:"key_version"`
 	SeatsReport
+	Backlog  Backlog         `json:"backlog,omitzero"`
 	Capacity *CapacityReport `json:"capacity,omitempty"`
 	// Drain is how far an operator's drain has come.
 	Drain   *Drain             `json:"drain,omitempty"`
@@ -97,7 +100,7 @@ func (r *Router) Report() *Report {
 	r.sequence++
 	report := &Report{
 		Format: ReportFormat, Region: r.record.Region, Sequence: r.sequence,
-		Targets: map[string]*TargetReport{}, Quotas: map[quotaKey]QuotaReport{},
+		Targets: map[string]*TargetReport{}, Quotas: map[quotaKey]QuotaReport{}, Verdicts: r.reportVerdicts(now),
 	}
 	for id, state := range r.targets {
 		if account := state.report(now); account != nil {
@@ -128,6 +131,7 @@ func (s *targetState) report(now time.Time) *TargetReport {
 		return nil
 	}
 	account := &TargetReport{Cluster: backend.Cluster, KeyVersion: backend.KeyVersion, SeatsReport: s.seats.report(), Pauses: pauses}
+	account.Backlog = s.outlook.own
 	if backend.Drain != nil {
 		account.Drain = &Drain{ID: backend.Drain.ID, Rate: backend.Drain.Rate, Moved: s.evacuation.moved}
 	}
@@ -170,5 +174,5 @@ func (t *TargetReport) plausible() bool {
 	if c := t.Capacity; c != nil && (c.RejectedAgo < -llm.MaxWait || min(c.RejectedAbove, c.SlowAbove) < 0) {
 		return false
 	}
-	return t.InFlight >= 0 && (t.Breaker == nil || t.Breaker.ReopensIn <= longestOpen && t.Breaker.Relapses >= 0)
+	return t.InFlight >= 0 && t.Backlog.Requests >= 0 && t.Backlog.Tokens >= 0 && (t.Breaker == nil || t.Breaker.ReopensIn <= longestOpen && t.Breaker.Relapses >= 0)
 }

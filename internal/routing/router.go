@@ -50,7 +50,7 @@ func (r *Router) Load(record *Record) {
 	for id, target := range record.targets {
 		state := r.targets[id]
 		if state == nil || state.target.Backend.Cluster != target.Backend.Cluster {
-			state = &targetState{}
+			state = &targetState{outlook: newOutlook(target)}
 		} else if state.target.Backend.KeyVersion != target.Backend.KeyVersion {
 			state.pauses = [numPauses]pause{} // They were the old key's.
 		}
@@ -110,7 +110,7 @@ func (r *Router) stateOf(target *Target) *targetState {
 	if state := r.targets[target.ID]; state != nil && state.target.Backend.Cluster == target.Backend.Cluster {
 		return state
 	}
-	return &targetState{target: target}
+	return &targetState{target: target, outlook: newOutlook(target)}
 }
 
 func (r *Router) modelStateOf(model *Model) *modelState {

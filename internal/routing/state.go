@@ -53,6 +53,7 @@ type targetState struct {
 	suspect                             bool
 	lastActive, lastAnswer, lastFailure time.Time
 
+	outlook    outlook
 	capacity   capacity
 	evacuation evacuation
 	breaker    breaker

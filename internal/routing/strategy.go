@@ -11,8 +11,11 @@ import (
 const curiosity = 0.05
 
 // choose applies the model's strategy to r.candidates, which is not empty.
-func (r *Router) choose(req *Request, model *Model, learned *modelState, now time.Time) *candidate {
-	candidates, tuning := r.candidates, model.Tuning
+func (r *Router) choose(call *Call, model *Model, learned *modelState, now time.Time) *candidate {
+	if model.Strategy == Adaptive {
+		return r.adapt(call, model, learned, now)
+	}
+	req, candidates, tuning := &call.Request, r.candidates, model.Tuning
 	if len(candidates) == 1 || model.Strategy == Ordered {
 		return &candidates[0]
 	}

@@ -20,6 +20,7 @@ func (r *Router) Tick() {
 	now := r.clock()
 	for _, state := range r.byIndex {
 		if state.awaiting.length > 0 || state.suspect {
+			r.watchBets(state, now)
 			r.watch(state, now)
 		}
 	}
