@@ -44,6 +44,12 @@ func newCluster(name string) *clusterv3.Cluster {
 	}
 }
 
+// shunUnhealthy keeps requests from unhealthy hosts until fewer than panicPercent are healthy. By default, Envoy's
+// workers would hear of a change of health only a second later.
+func shunUnhealthy(panicPercent float64) *clusterv3.Cluster_CommonLbConfig {
+	return &clusterv3.Cluster_CommonLbConfig{HealthyPanicThreshold: &typev3.Percent{Value: panicPercent}, UpdateMergeWindow: durationpb.New(0)}
+}
+
 func speak(cluster *clusterv3.Cluster, options *httpv3.HttpProtocolOptions) {
 	cluster.TypedExtensionProtocolOptions = map[string]*anypb.Any{"envoy.extensions.upstreams.http.v3.HttpProtocolOptions": pack(options)}
 }
@@ -55,8 +61,17 @@ func http1(filters ...*hcmv3.HttpFilter) *httpv3.HttpProtocolOptions {
 		UpstreamProtocolOptions: &httpv3.HttpProtocolOptions_ExplicitHttpConfig_{ExplicitHttpConfig: &httpv3.HttpProtocolOptions_ExplicitHttpConfig{
 			ProtocolConfig: &httpv3.HttpProtocolOptions_ExplicitHttpConfig_HttpProtocolOptions{HttpProtocolOptions: &corev3.Http1ProtocolOptions{}},
 		}},
-		HttpFilters: append(filters, httpFilter("envoy.filters.http.upstream_codec", &upstreamcodecv3.UpstreamCodec{})),
+		HttpFilters: thenCodec(filters...),
 	}
+}
+
+// thenCodec ends a cluster's filters as Envoy requires.
+func thenCodec(filters ...*hcmv3.HttpFilter) []*hcmv3.HttpFilter {
+	return append(filters, httpFilter("envoy.filters.http.upstream_codec", &upstreamcodecv3.UpstreamCodec{}))
+}
+
+func mutateRequests(name string, mutations ...*mutationrulesv3.HeaderMutation) *hcmv3.HttpFilter {
+	return httpFilter(name, &headermutationv3.HeaderMutation{Mutations: &headermutationv3.Mutations{RequestMutations: mutations}})
 }
 
 func stageCluster(stage string, filters ...*hcmv3.HttpFilter) *clusterv3.Cluster {
@@ -73,12 +88,10 @@ func stageCluster(stage string, filters ...*hcmv3.HttpFilter) *clusterv3.Cluster
 
 func attemptCluster() *clusterv3.Cluster {
 	return stageCluster(attemptStage,
-		httpFilter("history", &headermutationv3.HeaderMutation{Mutations: &headermutationv3.Mutations{
-			RequestMutations: []*mutationrulesv3.HeaderMutation{
-				mutateSet(wire.TriedHeader, "%DYNAMIC_METADATA("+wire.Namespace+":tried)%"),
-				mutateSet(wire.ElapsedHeader, "%DURATION%"),
-			},
-		}}),
+		mutateRequests("history",
+			mutateSet(wire.TriedHeader, "%DYNAMIC_METADATA("+wire.Namespace+":tried)%"),
+			mutateSet(wire.ElapsedHeader, "%DURATION%"),
+		),
 		httpFilter("tried", lua(envoy.TriedLua)),
 	)
 }
@@ -97,7 +110,7 @@ func (b *builder) addExtprocs(to *upstreams) {
 	cluster := newCluster(extprocCluster)
 	cluster.ConnectTimeout = durationpb.New(time.Second)
 	// With no healthy replica, failing at once is what sends requests to the fallback.
-	cluster.CommonLbConfig = &clusterv3.Cluster_CommonLbConfig{HealthyPanicThreshold: &typev3.Percent{}}
+	cluster.CommonLbConfig = shunUnhealthy(0)
 	cluster.IgnoreHealthOnHostRemoval = true
 	cluster.LoadBalancingPolicy = &clusterv3.LoadBalancingPolicy{Policies: []*clusterv3.LoadBalancingPolicy_Policy{{
 		TypedExtensionConfig: extension("envoy.load_balancing_policies.maglev", &maglevv3.Maglev{
@@ -118,7 +131,7 @@ func (b *builder) addExtprocs(to *upstreams) {
 		UnhealthyThreshold: wrapperspb.UInt32(2), HealthyThreshold: wrapperspb.UInt32(1),
 		HealthChecker: &corev3.HealthCheck_GrpcHealthCheck_{GrpcHealthCheck: &corev3.HealthCheck_GrpcHealthCheck{}},
 	}}
-	speak(cluster, &httpv3.HttpProtocolOptions{UpstreamProtocolOptions: &httpv3.HttpProtocolOptions_ExplicitHttpConfig_{
+	options := &httpv3.HttpProtocolOptions{UpstreamProtocolOptions: &httpv3.HttpProtocolOptions_ExplicitHttpConfig_{
 		ExplicitHttpConfig: &httpv3.HttpProtocolOptions_ExplicitHttpConfig{ProtocolConfig: &httpv3.HttpProtocolOptions_ExplicitHttpConfig_Http2ProtocolOptions{
 			Http2ProtocolOptions: &corev3.Http2ProtocolOptions{
 				// Each running stream holds one gRPC stream open.
@@ -127,7 +140,12 @@ func (b *builder) addExtprocs(to *upstreams) {
 				ConnectionKeepalive: &corev3.KeepaliveSettings{Interval: durationpb.New(time.Second), Timeout: durationpb.New(10 * time.Second)},
 			},
 		}},
-	}})
+	}}
+	// In a gRPC service's own metadata, Envoy would not fill in the token for the access log's stream.
+	if b.options.Credentials.Token != "" {
+		options.HttpFilters = thenCodec(mutateRequests("token", mutateSet("authorization", wire.EnvoyAuthorization)))
+	}
+	speak(cluster, options)
 
 	var endpoints []*endpointv3.Endpoint
 	var hosts []string

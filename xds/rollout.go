@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -24,6 +25,7 @@ func (s *Server) Apply(ctx context.Context, cfg *config.Config) error {
 	if err != nil {
 		return err
 	}
+	s.discover(ctx, cfg, noReadings)
 	s.rollout.Lock()
 	defer s.rollout.Unlock()
 	upstream, good := s.upstream, s.routed
@@ -50,19 +52,25 @@ func (s *Server) retire(ctx context.Context, old *generation) {
 	defer s.rollout.Unlock()
 	err := s.publish(ctx, func() {
 		s.upstream = slices.DeleteFunc(slices.Clone(s.upstream), func(g *generation) bool { return g == old })
+		maps.DeleteFunc(s.replicas, func(cluster string, _ replicaSet) bool {
+			return old.backendOf[cluster] != "" && !slices.ContainsFunc(s.upstream, func(g *generation) bool { return g.backendOf[cluster] != "" })
+		})
 	})
 	if err != nil && ctx.Err() == nil {
 		s.options.Log.Error("old clusters could not be removed", "error", err)
 	}
 }
 
-// step publishes a change and returns the first new rejection of it, if any comes in time.
+// step publishes a change and returns a new rejection of it, if any comes in time.
 func (s *Server) step(ctx context.Context, change func()) error {
 	known := map[string]bool{}
 	err := s.publish(ctx, func() {
 		for _, n := range s.nodes {
 			for _, sub := range n.kinds {
-				known[sub.rejection] = true
+				sub.lastRejection = ""
+				for _, fault := range sub.faults {
+					known[fault] = true
+				}
 			}
 		}
 		change()
@@ -78,16 +86,16 @@ func (s *Server) step(ctx context.Context, change func()) error {
 		for _, n := range s.nodes {
 			for kind, sub := range n.kinds {
 				switch version := s.snapshots[n.view].GetVersion(kind); {
-				case sub.idle || sub.acceptedVersion == version:
-				case sub.sentVersion != version || sub.rejection == "":
+				case sub.idle:
+				case sub.sentVersion != version || sub.awaitsAnswer:
 					answered = false
-				case !known[sub.rejection]:
+				case slices.ContainsFunc(sub.faults, func(fault string) bool { return !known[fault] }):
 					// What an Envoy was already rejecting is not this change's fault, and must not block it.
-					rejection = fmt.Errorf("the Envoy %s rejected it: %s", n.id, sub.rejection)
+					rejection = fmt.Errorf("the Envoy %s %w: %s", n.id, errRejected, sub.rejection)
 				}
 			}
 		}
-		return answered || rejection != nil
+		return answered
 	})
 	return rejection
 }
@@ -106,6 +114,6 @@ func (s *Server) publish(ctx context.Context, change func()) error {
 
 // publishTo needs mu held.
 func (s *Server) publishTo(ctx context.Context, v view) error {
-	s.snapshots[v] = snapshotOf(v, &s.options, s.routed, s.upstream)
+	s.snapshots[v] = snapshotOf(v, &s.options, s.routed, s.upstream, s.replicas)
 	return s.cache.SetSnapshot(ctx, v.key(), s.snapshots[v])
 }
