@@ -11,6 +11,7 @@ import (
 
 	"tradewind/internal/llm"
 	"tradewind/internal/routing"
+	"tradewind/internal/spend"
 	"tradewind/internal/wire"
 )
 
@@ -41,17 +42,25 @@ func (l accessLog) settle(entry *datav3.HTTPAccessLogEntry) {
 	if record == nil || entry.GetResponse().GetResponseCodeDetails() == wire.OwnReplyDetails {
 		return
 	}
-	if common.GetUpstreamCluster() == wire.FallbackCluster {
-		l.service.metrics.fallbacks.Inc()
-		return
-	}
 	ticket := ticketIn(common.GetMetadata())
-	target := record.Targets()[ticket[wire.TicketTarget].GetStringValue()]
-	if target == nil || common.GetResponseFlags().GetNoClusterFound() {
+	bill, known := billIn(ticket)
+	picked := common.GetUpstreamCluster() != wire.FallbackCluster
+	if !picked {
+		l.service.metrics.fallbacks.Inc()
+		bill, known = fallbackBill(entry, record)
+	}
+	if !known {
 		return
 	}
 	pieces := keptBySieve(ticket)
-	outcome := outcomeOf(entry, ticket, pieces)
+	outcome := outcomeOf(entry, ticket, &bill, pieces)
+	ending := endingOf(entry, ticket, &outcome)
+	l.service.meter.Charge(&bill, &ending)
+
+	target := record.Targets()[ticket[wire.TicketTarget].GetStringValue()]
+	if !picked || target == nil || common.GetResponseFlags().GetNoClusterFound() {
+		return
+	}
 	if outcome.Endpoint == llm.Responses {
 		for _, piece := range pieces {
 			l.service.noteOrigin(outcome.Tenant, target, llm.EncryptedMarks(piece)...)
@@ -70,15 +79,15 @@ func keptBySieve(ticket map[string]*structpb.Value) (pieces [][]byte) {
 	return pieces
 }
 
-func outcomeOf(entry *datav3.HTTPAccessLogEntry, ticket map[string]*structpb.Value, pieces [][]byte) routing.Outcome {
+func outcomeOf(entry *datav3.HTTPAccessLogEntry, ticket map[string]*structpb.Value, bill *spend.Bill, pieces [][]byte) routing.Outcome {
 	common, response := entry.GetCommonProperties(), entry.GetResponse()
 	outcome := routing.Outcome{
-		Endpoint:   min(llm.Endpoint(ticket[wire.TicketEndpoint].GetNumberValue()), llm.NumEndpoints-1),
+		Endpoint:   bill.Endpoint,
 		Started:    time.Now().Add(-common.GetDuration().AsDuration()),
-		Tenant:     ticket[wire.TicketTenant].GetStringValue(),
-		Estimated:  ticket[wire.TicketEstimate].GetNumberValue(),
+		Tenant:     bill.Tenant,
+		Estimated:  bill.Expected.Input,
 		FirstToken: time.Duration(ticket[wire.TicketFirstToken].GetNumberValue() * float64(time.Second)),
-		Streamed:   ticket[wire.TicketStream].GetBoolValue(),
+		Streamed:   ticket[wire.TicketStream].GetBoolValue() || strings.HasPrefix(response.GetResponseHeaders()["content-type"], "text/event-stream"),
 	}
 	var failed bool
 	outcome.Usage, failed = llm.JudgeSifted(outcome.Endpoint, pieces)
@@ -92,6 +101,9 @@ func outcomeOf(entry *datav3.HTTPAccessLogEntry, ticket map[string]*structpb.Val
 		outcome.Class = llm.ClientLeft
 	case details == "via_upstream" && status/100 != 2:
 		outcome.Class = llm.Classify(status, nil).Class
+	case details == "via_upstream" && !outcome.Streamed && common.GetResponseFlags() == nil:
+		// A plain reply that outlived its extproc, or had none.
+		outcome.Class = llm.Success
 	case outcome.FirstToken > 0:
 		outcome.Class = llm.Cut
 	default:

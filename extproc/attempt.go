@@ -10,6 +10,7 @@ import (
 
 	"tradewind/internal/llm"
 	"tradewind/internal/routing"
+	"tradewind/internal/spend"
 	"tradewind/internal/wire"
 )
 
@@ -30,6 +31,7 @@ type attempt struct {
 	head    requestHead
 	dialect llm.Dialect
 	call    routing.Call
+	bill    spend.Bill
 	// decided is closed when a queued call has its answer. It is made only when someone needs it.
 	decided     chan struct{}
 	makeDecided sync.Once
@@ -101,13 +103,14 @@ func (a *attempt) close() {
 	stopTimer(a.deadline)
 	stopTimer(a.extendHold)
 	if a.runsOn {
-		a.service.handOver(a.handover)
+		a.service.handOver(a.handover, a.bill.ID)
 		return
 	}
 	if a.handover != 0 {
 		a.service.handovers.take(a.handover)
 	}
 	a.service.router.Release(&a.call)
+	a.service.meter.Linger(a.bill.ID)
 }
 
 func stopTimer(timer *time.Timer) {
@@ -144,10 +147,11 @@ func (a *attempt) refuse(refusal *llm.Error) {
 	a.done = true
 }
 
-// settle tells the router and the metrics how the attempt ended, and gives up its seats.
+// settle tells the router, the metrics and the meter how the attempt ended, and gives up its seats.
 func (a *attempt) settle(outcome routing.Outcome) {
 	a.service.router.End(&a.call, &outcome)
 	a.service.metrics.count(a.call.Target, &outcome)
+	a.charge(&outcome)
 }
 
 // Decided implements routing.Owner.

@@ -18,6 +18,10 @@ func (a *attempt) onRequestBody() {
 	if a.record.AnyLacks() {
 		call.Needs = body.Needs()
 	}
+	if refusal := a.consultBudgets(); refusal != nil {
+		a.refuse(refusal)
+		return
+	}
 	if refusal := a.followEarlierCalls(&body); refusal != nil {
 		a.refuse(refusal)
 		return
@@ -30,6 +34,9 @@ func (a *attempt) onRequestBody() {
 			a.done = true
 			return
 		}
+	}
+	if call.Refusal == nil {
+		call.Refusal = a.openBill()
 	}
 	if call.Refusal != nil {
 		a.refuse(call.Refusal)
@@ -67,18 +74,17 @@ func (a *attempt) dispatch(body *llm.Request) {
 	a.send(out)
 }
 
-// writeTicket gives a stream all that any replica needs to settle it. A plain reply is settled here.
+// writeTicket gives an attempt all that any replica needs to settle it. A plain reply that ends well is settled here.
 func (a *attempt) writeTicket(ticket ticketWriter) {
 	call := &a.call
 	ticket.text(wire.TicketTarget, call.Target.ID)
-	ticket.flag(wire.TicketStream, call.Stream)
+	ticket.flag(wire.TicketOpen, true)
+	ticket.bill(&a.bill)
 	if !call.Stream {
 		return
 	}
+	ticket.flag(wire.TicketStream, true)
 	a.handover = a.service.handovers.offer(call)
 	ticket.number(wire.TicketCall, float64(a.handover))
-	ticket.text(wire.TicketTenant, call.Tenant)
-	ticket.number(wire.TicketEndpoint, float64(call.Endpoint))
-	ticket.number(wire.TicketEstimate, call.PromptTokens)
 	ticket.sieveOrders(call.Endpoint, a.askedUsage)
 }

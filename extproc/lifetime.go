@@ -49,13 +49,14 @@ func (h *handovers) isOffered(id uint64) bool {
 }
 
 // handOver leaves the seats of a stream that runs on to its lifetime stream.
-func (s *Service) handOver(id uint64) {
+func (s *Service) handOver(id, bill uint64) {
 	if !s.handovers.isOffered(id) {
 		return
 	}
 	time.AfterFunc(handoverGrace, func() {
 		if call := s.handovers.take(id); call != nil {
 			s.router.Release(call)
+			s.meter.Linger(bill)
 		}
 	})
 }
@@ -69,13 +70,16 @@ func (s *Service) holdSeats(stream grpc.ServerStream, first *inbound) {
 	}
 	first.free()
 	ticket := ticketIn(&metadata)
+	bill, _ := billIn(ticket)
+	defer s.meter.Linger(bill.ID)
 	call := s.handovers.take(uint64(ticket[wire.TicketCall].GetNumberValue()))
 	if call == nil {
 		target := s.record.Load().Targets()[ticket[wire.TicketTarget].GetStringValue()]
 		if target == nil {
 			return
 		}
-		call = s.router.Occupy(target, ticket[wire.TicketTenant].GetStringValue())
+		call = s.router.Occupy(target, bill.Tenant)
+		s.meter.Occupy(&bill)
 	}
 	defer s.router.Release(call)
 	s.untilStopping(func() {

@@ -42,7 +42,7 @@ type outbound struct {
 	data   []byte
 	pooled *[]byte
 	// open holds where each unfinished nested message starts.
-	open  [6]int
+	open  [7]int
 	depth int
 }
 

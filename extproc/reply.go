@@ -154,7 +154,11 @@ func (a *attempt) onFirstToken() {
 	if a.stored {
 		a.service.noteOrigin(a.call.Tenant, target, a.reply.opening.ResponseID)
 	}
-	a.runOn(func(ticket ticketWriter) { ticket.number(wire.TicketFirstToken, took) })
+	a.runOn(func(ticket ticketWriter) {
+		ticket.number(wire.TicketFirstToken, took)
+		ticket.number(wire.TicketPreamble, float64(a.reply.opening.Shape.Preamble))
+		ticket.number(wire.TicketEventSize, float64(a.reply.opening.Shape.Event))
+	})
 }
 
 func (a *attempt) onFirstTokenDeadline() {
@@ -220,10 +224,6 @@ func (a *attempt) runOn(note func(ticketWriter)) {
 
 // finishSettled lets a reply through whose outcome has been settled here.
 func (a *attempt) finishSettled() {
-	var note func(ticketWriter)
-	if a.call.Stream {
-		note = func(ticket ticketWriter) { ticket.flag(wire.TicketStream, false) }
-	}
-	a.release(note)
+	a.release(func(ticket ticketWriter) { ticket.flag(wire.TicketOpen, false) })
 	a.done = true
 }

@@ -21,6 +21,7 @@ import (
 	"google.golang.org/grpc/health/grpc_health_v1"
 
 	"tradewind/internal/routing"
+	"tradewind/internal/spend"
 	"tradewind/internal/store"
 	"tradewind/internal/trust"
 	"tradewind/internal/wire"
@@ -60,6 +61,7 @@ type Service struct {
 	router    *routing.Router
 	record    atomic.Pointer[routing.Record]
 	handovers handovers
+	meter     *spend.Meter
 	origins   origins
 	metrics   *metrics
 	health    *health.Server
@@ -76,6 +78,8 @@ func New(options Options) *Service {
 		handovers: handovers{calls: map[uint64]*routing.Call{}}, origins: newOrigins(),
 		bodies: semaphore.NewWeighted(bodyBudget), ready: make(chan struct{}), stopping: make(chan struct{}),
 	}
+	s.meter = spend.NewMeter(options.Name, options.Store, time.Now)
+	options.Metrics.MustRegister(s.meter)
 	s.health.SetServingStatus("", grpc_health_v1.HealthCheckResponse_NOT_SERVING)
 	return s
 }
@@ -106,6 +110,7 @@ func (s *Service) Serve(ctx context.Context, listener net.Listener) error {
 	workers.Go(func() { s.followRecords(background, xds) })
 	workers.Go(func() { s.share(background) })
 	workers.Go(func() { s.shareOrigins(background) })
+	workers.Go(func() { s.shareSpend(background) })
 	workers.Go(func() { s.tick(background) })
 
 	failed := make(chan error, 1)
@@ -160,6 +165,7 @@ func (s *Service) followRecords(ctx context.Context, xds *grpc.ClientConn) {
 				s.Log.Info("following xds", "address", s.XDS)
 			}
 			away = false
+			s.loadBudgets(ctx, record)
 			s.load(record)
 		})
 		select {

@@ -8,6 +8,7 @@ import (
 	"google.golang.org/protobuf/types/known/structpb"
 
 	"tradewind/internal/llm"
+	"tradewind/internal/spend"
 	"tradewind/internal/wire"
 )
 
@@ -55,6 +56,13 @@ func (t ticketWriter) flag(key string, value bool) {
 	t.begin(key)
 	t.out.number(fieldBoolValue, protowire.EncodeBool(value))
 	t.out.end(2)
+}
+
+func (t ticketWriter) bill(bill *spend.Bill) {
+	t.begin(wire.TicketBill)
+	t.out.begin(fieldStringValue)
+	t.out.data = bill.AppendTo(t.out.data)
+	t.out.end(3)
 }
 
 func (t ticketWriter) sieveOrders(endpoint llm.Endpoint, hideUsage bool) {

@@ -91,19 +91,22 @@ func forwardOnly(names, prefixes []string) *extprocv3.HeaderForwardingRules {
 func accessLog() []*accesslogv3.AccessLog {
 	unsettled := &accesslogv3.AccessLogFilter{FilterSpecifier: &accesslogv3.AccessLogFilter_MetadataFilter{
 		MetadataFilter: &accesslogv3.MetadataFilter{
-			Matcher: ticketField(wire.TicketStream,
+			Matcher: ticketField(wire.TicketOpen,
 				&matcherv3.ValueMatcher{MatchPattern: &matcherv3.ValueMatcher_BoolMatch{BoolMatch: true}}),
 			MatchIfKeyNotFound: wrapperspb.Bool(true),
 		},
 	}}
 	return []*accesslogv3.AccessLog{{
 		Name:   "attempts",
-		Filter: anyOf(flagged(), unsettled),
+		Filter: unsettled,
 		ConfigType: &accesslogv3.AccessLog_TypedConfig{TypedConfig: pack(&grpcv3.HttpGrpcAccessLogConfig{
 			CommonConfig: &grpcv3.CommonGrpcAccessLogConfig{
 				LogName: "attempts", GrpcService: extprocService(),
-				BufferFlushInterval: durationpb.New(50 * time.Millisecond), BufferSizeBytes: wrapperspb.UInt32(1 << 20),
+				BufferFlushInterval: durationpb.New(wire.LogInterval), BufferSizeBytes: wrapperspb.UInt32(1 << 20),
 			},
+			// An attempt that went by the fallback routes has no ticket.
+			AdditionalRequestHeadersToLog:  []string{wire.TenantHeader},
+			AdditionalResponseHeadersToLog: []string{wire.TargetHeader, wire.RetryHeader, "content-type"},
 		})},
 	}}
 }

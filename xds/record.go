@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 
 	"tradewind/internal/config"
+	"tradewind/internal/prices"
 	"tradewind/internal/routing"
 )
 
@@ -27,9 +28,10 @@ func BuildRecord(cfg *config.Config, region string) *routing.Record {
 	}
 	for name, model := range cfg.Models {
 		routed := &routing.Model{Strategy: model.Strategy, Tuning: model.Tuning, SLO: model.SLO, Timeouts: model.Timeouts, Fallback: model.Fallback}
+		routed.Budget = model.Budget
 		for _, target := range model.Targets {
 			routed.Targets = append(routed.Targets, &routing.Target{
-				BackendName: target.Backend, BackendModel: target.Model, Price: target.Price, Weight: target.Weight,
+				BackendName: target.Backend, BackendModel: target.Model, Weight: target.Weight,
 				MaxConcurrency: target.MaxConcurrency, Context: target.Context, Lacks: target.Lacks,
 			})
 		}
@@ -38,9 +40,10 @@ func BuildRecord(cfg *config.Config, region string) *routing.Record {
 	for name, tenant := range cfg.Tenants {
 		record.Tenants[name] = &routing.Tenant{
 			Access: routing.Access{Scope: tenant.Scope, Compliance: tenant.Compliance, Models: tenant.Models}, AnyGateway: tenant.AnyGateway,
-			Limits: tenant.Limits, Priority: tenant.Priority,
+			Limits: tenant.Limits, Priority: tenant.Priority, Budget: tenant.Budget,
 		}
 	}
 	record.Link()
+	prices.Apply(record, cfg, nil)
 	return record
 }

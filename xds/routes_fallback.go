@@ -30,15 +30,15 @@ func (b *builder) fallbackRoutes() *routev3.RouteConfiguration {
 	hosts[0].Routes = []*routev3.Route{refuse(anyPath(), unknownTenant)}
 
 	hostNames := map[string]string{}
-	hostFor := func(access routing.Access, refusal *llm.Error) string {
-		key := fmt.Sprintf("%q %v", access, refusal)
+	hostFor := func(access routing.Access, capped bool, refusal *llm.Error) string {
+		key := fmt.Sprintf("%q %t %v", access, capped, refusal)
 		if hostNames[key] == "" {
 			name := fmt.Sprintf("access-%d", len(hosts))
 			host := b.virtualHost(name, name)
 			if refusal != nil {
 				host.Routes = []*routev3.Route{refuse(anyPath(), refusal)}
 			} else {
-				host.Routes = b.routesWithin(access)
+				host.Routes = b.routesWithin(access, capped)
 			}
 			hostNames[key], hosts = name, append(hosts, host)
 		}
@@ -51,9 +51,10 @@ func (b *builder) fallbackRoutes() *routev3.RouteConfiguration {
 	}
 	lookup := map[string]any{}
 	for _, tenant := range tenants {
-		byScope := map[string]any{"invalid": hostFor(routing.Access{}, routing.ErrInvalidScope)}
+		byScope := map[string]any{"invalid": hostFor(routing.Access{}, false, routing.ErrInvalidScope)}
 		for _, scope := range append([]routing.Scope{""}, routing.Scopes...) {
-			byScope["scope "+string(scope)] = hostFor(b.record.AccessOf(tenant, string(scope)))
+			access, refusal := b.record.AccessOf(tenant, string(scope))
+			byScope["scope "+string(scope)] = hostFor(access, b.config.Tenants[tenant].Budget.Caps(), refusal)
 		}
 		lookup["tenant "+tenant] = byScope
 	}
@@ -64,7 +65,7 @@ func (b *builder) fallbackRoutes() *routev3.RouteConfiguration {
 	}
 }
 
-func (b *builder) routesWithin(access routing.Access) []*routev3.Route {
+func (b *builder) routesWithin(access routing.Access, capped bool) []*routev3.Route {
 	names := b.record.ModelNames(access)
 	routes := []*routev3.Route{
 		respond(methodAt(http.MethodGet, llm.ModelsPath, headerPresent(wire.AnthropicHeader)), http.StatusOK, string(llm.ModelList(llm.Anthropic, names))),
@@ -72,6 +73,9 @@ func (b *builder) routesWithin(access routing.Access) []*routev3.Route {
 	}
 	for _, route := range routes {
 		route.ResponseHeadersToAdd = []*corev3.HeaderValueOption{setHeader("content-type", "application/json")}
+	}
+	if capped {
+		routes = append(routes, refuseCapped(postTo(llm.AllEndpoints, nil)))
 	}
 
 	for _, name := range slices.Sorted(maps.Keys(b.record.Models)) {
@@ -100,6 +104,15 @@ func (b *builder) routesWithin(access routing.Access) []*routev3.Route {
 			`The request body must be a JSON object with exactly one top-level "model" field, which holds a name.`)),
 		refuse(anyPath(), llm.ErrUnknownPath),
 	)
+}
+
+// refuseCapped answers a request under a cap, since Envoy can't know what is spent. The stamp earns another attempt,
+// which a live extproc may take.
+func refuseCapped(match *routev3.RouteMatch) *routev3.Route {
+	route := refuse(match, llm.Errorf(http.StatusServiceUnavailable, llm.CodeGateway,
+		"This request is under a budget, which can't be checked while no extproc is running."))
+	route.ResponseHeadersToAdd = []*corev3.HeaderValueOption{setHeader(wire.RetryHeader, wire.RetryYes+wire.CauseUnchecked)}
+	return route
 }
 
 // named matches the requests whose model fits pattern.

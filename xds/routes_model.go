@@ -25,7 +25,7 @@ type allowedSet struct {
 
 func (b *builder) allowedSets(access routing.Access, model *routing.Model) (sets []allowedSet) {
 	all := model.Targets
-	if fallback := b.record.FallbackOf(model, access); fallback != nil {
+	if fallback := b.record.FallbackOf(model, access); fallback != nil && !fallback.Budget.Caps() {
 		all = slices.Concat(all, fallback.Targets)
 	}
 	for endpoint := range llm.NumEndpoints {
@@ -46,6 +46,9 @@ func (b *builder) allowedSets(access routing.Access, model *routing.Model) (sets
 
 // modelRoutes are one model's fallback routes within one access.
 func (b *builder) modelRoutes(access routing.Access, model *routing.Model, name []*matcherv3.MetadataMatcher) (routes []*routev3.Route) {
+	if model.Budget.Caps() {
+		return []*routev3.Route{refuseCapped(postTo(llm.AllEndpoints, name))}
+	}
 	for _, set := range b.allowedSets(access, model) {
 		if len(set.targets) == 0 {
 			routes = append(routes, refuse(postTo(set.endpoints, name), &set.refusal))

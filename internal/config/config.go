@@ -21,6 +21,7 @@ type Config struct {
 	// StateDir is an absolute path, which need not exist yet.
 	StateDir string
 	Egress   Egress
+	Prices   Prices
 	Regions  map[string]Region
 	Backends map[string]Backend
 	// Models is keyed by exact name or by routing.Pattern.
@@ -124,14 +125,16 @@ type Model struct {
 	Targets  []Target
 	// Fallback is the exact name of another model, or empty.
 	Fallback string
+	Budget   routing.Budget
 }
 
 // Target is one model on one backend.
 type Target struct {
 	Backend string
 	// Model is the backend's name for it; empty passes the client's name through.
-	Model  string
-	Price  routing.Price
+	Model string
+	// Tariff is the target's own price, under what the price file says.
+	Tariff Tariff
 	Weight int
 	// MaxConcurrency is for each replica, and Context is in tokens. Zero says nothing.
 	MaxConcurrency, Context int
@@ -149,4 +152,5 @@ type Tenant struct {
 	AnyGateway bool
 	Limits     routing.Limits
 	Priority   routing.Priority
+	Budget     routing.Budget
 }

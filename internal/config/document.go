@@ -29,7 +29,7 @@ func (r *reader) parseDocument(data []byte) *yaml.Node {
 	case err != nil:
 		r.report(syntaxProblem(err, data))
 	case root == nil:
-		r.report(Problem{Line: 1, Column: 1, Message: "the file is empty; it needs backends and models, as in the one that `tradewind init` writes"})
+		r.report(Problem{Line: 1, Column: 1, Message: "the file is empty; it needs " + r.needs})
 	case second != nil:
 		r.reportAt(second, "a second YAML document starts here; remove the --- above it and join the two")
 	default:

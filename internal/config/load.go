@@ -42,6 +42,8 @@ func Parse(path string, data []byte) (*Config, error) {
 type reader struct {
 	path   string
 	folder string
+	// needs is what an empty file is told that it lacks.
+	needs string
 	// config is filled in the order of configKind's fields, so a section may consult those before it.
 	config   Config
 	top      *value
@@ -53,12 +55,16 @@ type reader struct {
 	modelPatterns   []routing.Pattern
 	servedPatterns  map[routing.Pattern]bool
 	suggestionsMade int
+	// unpriced holds the targets whose missing price has been reported.
+	unpriced map[*value]bool
 }
 
 func newReader(path string) *reader {
 	r := &reader{
 		path:           path,
 		files:          map[string]fileContent{},
+		needs:          "backends and models, as in the one that `tradewind init` writes",
+		unpriced:       map[*value]bool{},
 		keyOwners:      map[Secret]string{},
 		servedPatterns: map[routing.Pattern]bool{},
 	}

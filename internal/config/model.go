@@ -58,9 +58,11 @@ var modelKind = object("model",
 		timeoutsKind, func(m *Model) *routing.Timeouts { return &m.Timeouts }),
 	optional("fallback", "Another model that answers when all of this one's targets are down.",
 		checkedText("another model's name", checkModelPattern), func(m *Model) *string { return &m.Fallback }),
+	optional("budget", "What all tenants together may spend on the model.",
+		budgetKind, func(m *Model) *routing.Budget { return &m.Budget }),
 	required("targets", "The backends that serve the model, as in [{backend: NAME}].",
 		listOf(targetKind).notEmpty("add at least one, as in [{backend: NAME}]"), func(m *Model) *[]Target { return &m.Targets }),
-).then(checkDistinctTargets).then(checkPrices).then(checkWeights)
+).then(checkDistinctTargets).then(applyPriceFile).then(checkPrices).then(checkModelBudget).then(checkWeights)
 
 var tuningKind = object("tuning",
 	optional("price", "The weight of price.",

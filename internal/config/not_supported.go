@@ -8,7 +8,6 @@ var notSupported = map[string][]string{
 	"region":   {"rtt"},
 	"strategy": {"adaptive"},
 	"target":   {"deployment"},
-	"tenant":   {"budget"},
 }
 
 func findNotSupported(section, folded string) (string, bool) {

@@ -21,12 +21,14 @@ var configKind = object("file",
 	required("backends", "The providers and inference servers by name, as in {local: {url: \"http://127.0.0.1:11434/v1\"}}.",
 		mapOf(plainNames, backendKind).notEmpty("add at least one backend"),
 		func(c *Config) *map[string]Backend { return &c.Backends }),
+	optional("prices", "Price lists that override the targets' own prices.",
+		pricesKind, func(c *Config) *Prices { return &c.Prices }),
 	required("models", "The names or patterns that clients ask for, as in {\"*\": {targets: [{backend: local}]}}.",
 		modelsKind, func(c *Config) *map[string]Model { return &c.Models }),
 	optional("tenants", "The callers by name. Without this section, callers need no key and the gateway stays on loopback.",
 		mapOf(plainNames, tenantKind).notEmpty("add a tenant, or remove the section to let any local caller in without a key"),
 		func(c *Config) *map[string]Tenant { return &c.Tenants }),
-).then(checkGatewayAccess).then(checkListeners).then(func(v *value, c *Config) {
+).then(checkPriceFileUsed).then(checkGatewayAccess).then(checkListeners).then(func(v *value, c *Config) {
 	if !filepath.IsAbs(c.StateDir) {
 		c.StateDir = filepath.Join(v.folder, c.StateDir)
 	}

@@ -3,6 +3,7 @@ package config
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -15,8 +16,8 @@ var targetKind = object("target",
 		backendReference, func(t *Target) *string { return &t.Backend }),
 	optional("model", "The backend's name for the model. Unset, the client's name passes through.",
 		checkedText("the backend's name for the model", checkBackendModel), func(t *Target) *string { return &t.Model }),
-	optional("price", "What the target charges. Needed where a strategy compares the prices of several.",
-		priceKind, func(t *Target) *routing.Price { return &t.Price }),
+	optional("price", "What the target charges. Needed under a budget, and where a strategy compares the prices of several.",
+		tariffKind, func(t *Target) *Tariff { return &t.Tariff }),
 	optional("weight", "The target's share under weighted, and under any strategy while no extproc is up.",
 		integer(0, 10000).orElse(1), func(t *Target) *int { return &t.Weight }),
 	optional("max_concurrency", "The most requests in flight on the target, or on each of its discovered replicas.",
@@ -26,23 +27,6 @@ var targetKind = object("target",
 	optional("lacks", "Features that the target does not have. Requests that use one go elsewhere.",
 		listOf(enum("feature", llm.Features)), func(t *Target) *[]llm.Feature { return &t.Lacks }),
 )
-
-var priceKind = object("price",
-	optional("input", "US dollars per million input tokens.", dollarsKind, func(p *routing.Price) *float64 { return &p.Input }),
-	optional("cached", "US dollars per million input tokens read from the backend's cache. Unset, it is input.",
-		dollarsKind, func(p *routing.Price) *float64 { return &p.Cached }),
-	optional("cache_write", "US dollars per million input tokens written to the backend's cache. Unset, it is input.",
-		dollarsKind, func(p *routing.Price) *float64 { return &p.CacheWrite }),
-	optional("output", "US dollars per million output tokens.", dollarsKind, func(p *routing.Price) *float64 { return &p.Output }),
-	optional("request", "US dollars per request.", dollarsKind, func(p *routing.Price) *float64 { return &p.Request }),
-).then(func(v *value, p *routing.Price) {
-	if !v.has("cached") {
-		p.Cached = p.Input
-	}
-	if !v.has("cache_write") {
-		p.CacheWrite = p.Input
-	}
-})
 
 var backendReference = nameKind.then(func(v *value, name *string) {
 	backends := v.config.Backends
@@ -81,26 +65,7 @@ func checkPrices(v *value, m *Model) {
 	if len(m.Targets) < 2 || !m.Strategy.Priced() || v.field("strategy").isBroken() {
 		return
 	}
-	embeddingsAlone := llm.EndpointSet(0).With(llm.Embeddings)
-	for i, written := range v.field("targets").each() {
-		name, price := m.Targets[i].Backend, written.field("price")
-		backend, known := v.config.Backends[name]
-		if !known || (price.isBroken() && len(price.children) == 0) {
-			continue
-		}
-		var missing []string
-		if !price.has("input") {
-			missing = append(missing, "input")
-		}
-		if !price.has("output") && backend.Endpoints != embeddingsAlone {
-			missing = append(missing, "output")
-		}
-		if len(missing) > 0 {
-			cmp.Or(price, written).failf("the target on backend %s has no %s price, and strategy %s compares prices; "+
-				"write price: {input: …, output: …} in USD per million tokens (0 is a price), or use strategy ordered or weighted",
-				quote(name), strings.Join(missing, " or "), m.Strategy)
-		}
-	}
+	requirePrices(v, m, fmt.Sprintf("strategy %s compares prices", m.Strategy), "use strategy ordered or weighted", anyBackend)
 }
 
 func checkWeights(v *value, m *Model) {

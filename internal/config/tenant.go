@@ -23,7 +23,9 @@ var tenantKind = object("tenant",
 		limitsKind, func(t *Tenant) *routing.Limits { return &t.Limits }),
 	optional("priority", "The tenant's place among the requests that wait for room.",
 		enum("priority", routing.Priorities).orElse(routing.Normal), func(t *Tenant) *routing.Priority { return &t.Priority }),
-).then(checkIdentifiable).then(claimKeys).then(checkGatewayPlaced)
+	optional("budget", "What the tenant may spend.",
+		budgetKind, func(t *Tenant) *routing.Budget { return &t.Budget }),
+).then(checkIdentifiable).then(claimKeys).then(checkGatewayPlaced).then(checkTenantBudget)
 
 // gatewaySection is how a tenant learns what the file says of the gateway, even where that is broken.
 func gatewaySection(tenant *value) *value { return tenant.top.field("gateway") }

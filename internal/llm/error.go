@@ -18,6 +18,7 @@ const (
 	CodeUnknownPath     = "unknown_path"
 	CodeTooLarge        = "request_too_large"
 	CodeRateLimited     = "rate_limit_exceeded"
+	CodeBudgetExhausted = "budget_exhausted"
 	CodeNoBackend       = "no_allowed_backend"
 	CodeBackendFailed   = "backend_failed"
 	CodeStateUnknown    = "state_unknown"
@@ -78,6 +79,10 @@ func errorType(status int, dialect Dialect) string {
 		return "permission_error"
 	case status == http.StatusTooManyRequests:
 		return "rate_limit_error"
+	case dialect == Anthropic && status == http.StatusPaymentRequired:
+		return "billing_error"
+	case status == http.StatusPaymentRequired:
+		return "insufficient_quota"
 	case dialect == Anthropic && status == http.StatusNotFound:
 		return "not_found_error"
 	case dialect == Anthropic && status == http.StatusRequestEntityTooLarge:

@@ -67,10 +67,11 @@ func eachStringAt(doc []byte, quotedKey string, visit func(value []byte)) {
 }
 
 const (
-	bytesPerToken = 4
+	// BytesPerToken is the usual rule of thumb for English.
+	BytesPerToken = 4
 	// An attachment costs about as much as a page of text, however many bytes it takes.
 	tokensPerAttachment = 1000
-	smallestAttachment  = tokensPerAttachment * bytesPerToken
+	smallestAttachment  = tokensPerAttachment * BytesPerToken
 )
 
 // EstimatedTokens guesses the prompt's size from the body's. It finds attachments by sampling for base64.
@@ -84,7 +85,7 @@ func (r *Request) EstimatedTokens() float64 {
 		}
 		inAttachment = encoded
 	}
-	return float64(size) / bytesPerToken
+	return float64(size) / BytesPerToken
 }
 
 // isNotBase64 allows the backslash with which some encoders escape a slash.

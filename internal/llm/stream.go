@@ -26,6 +26,8 @@ type Opening struct {
 	Failure Failure
 	// ResponseID is set by a Responses stream's first event.
 	ResponseID string
+	// Shape is whole once Feed returns Answering.
+	Shape StreamShape
 
 	partial []byte
 }
@@ -42,10 +44,15 @@ func (o *Opening) Feed(chunk []byte) Progress {
 		if len(o.partial) > 0 {
 			line, o.partial = append(o.partial, line...), nil
 		}
+		o.Shape.Event += int64(len(line)) + 1
 		if data, isData := bytes.CutPrefix(line, []byte("data:")); isData {
 			if progress := o.judge(gjson.ParseBytes(data)); progress != Preamble {
+				o.Shape.Event++ // The blank line that ends it.
 				return progress
 			}
+		}
+		if !bytes.HasPrefix(line, []byte("event:")) {
+			o.Shape = StreamShape{Preamble: o.Shape.Preamble + o.Shape.Event}
 		}
 		chunk = chunk[end+1:]
 	}

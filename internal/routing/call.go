@@ -87,6 +87,9 @@ type Call struct {
 	Target  *Target
 	Refusal *llm.Error
 	Started time.Time
+	// Price is the target's at dispatch, with any cold start in its Request fee. Expected is what it was taken to buy.
+	Price    Price
+	Expected Tokens
 	// Remaining is what is left of the request's total timeout.
 	Remaining time.Duration
 	// Last says that no attempt or no other target remains.

@@ -21,10 +21,13 @@ type Record struct {
 	Models   map[string]*Model   `json:"models"`
 	// Tenants is empty when the gateway serves anyone who can reach it.
 	Tenants map[string]*Tenant `json:"tenants"`
+	// Statement is what has been spent of the budgets.
+	Statement Statement `json:"statement"`
 
-	patterns []*Model
-	targets  map[string]*Target
-	anyLacks bool
+	patterns  []*Model
+	targets   map[string]*Target
+	anyLacks  bool
+	anyBudget bool
 }
 
 // Backend is a place that requests can be sent to.
@@ -59,6 +62,7 @@ type Model struct {
 	Targets  []*Target `json:"targets"`
 	// Fallback is the exact name of another model, or empty.
 	Fallback string `json:"fallback,omitempty"`
+	Budget   Budget `json:"budget,omitzero"`
 }
 
 // Silence is the longest that a stream may send nothing. Envoy can't tell the wait for the first token
@@ -76,6 +80,8 @@ type Target struct {
 	MaxConcurrency int           `json:"max_concurrency,omitempty"`
 	Context        int           `json:"context,omitempty"`
 	Lacks          []llm.Feature `json:"lacks,omitempty"`
+	// TimedPrices replace Price in their hours.
+	TimedPrices []TimedPrice `json:"timed_prices,omitempty"`
 
 	ID      string   `json:"-"`
 	Backend *Backend `json:"-"`
@@ -103,11 +109,12 @@ type Tenant struct {
 	AnyGateway bool     `json:"any_gateway"`
 	Limits     Limits   `json:"limits"`
 	Priority   Priority `json:"priority"`
+	Budget     Budget   `json:"budget,omitzero"`
 }
 
 // Link fills in the fields that are derived from the others. It must be called once, before any other method.
 func (r *Record) Link() {
-	r.targets = map[string]*Target{}
+	r.targets, r.anyBudget = map[string]*Target{}, len(r.Budgets()) > 0
 	for _, name := range slices.Sorted(maps.Keys(r.Models)) {
 		model := r.Models[name]
 		if model.Name = Pattern(name); !model.Name.Exact() {

@@ -40,7 +40,7 @@ func (m *memory) Exchange(ctx context.Context, fleet, board, member string, repo
 				reports = map[string]string{}
 			}
 			reports[member] = string(report)
-			m.boards[key] = expiring[map[string]string]{reports, time.Now().Add(boardLifetime)}
+			m.boards[key] = expiring[map[string]string]{reports, time.Now().Add(lifetimeOf(board))}
 		}
 		all = ownedByCaller(reports)
 	})

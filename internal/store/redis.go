@@ -32,7 +32,7 @@ func (s *redisStore) Exchange(ctx context.Context, fleet, board, member string, 
 	if report != nil {
 		// A copy, since an abandoned call may outlive the caller's use of the buffer.
 		pipe.HSet(ctx, key, member, string(report))
-		pipe.Expire(ctx, key, boardLifetime)
+		pipe.Expire(ctx, key, lifetimeOf(board))
 	}
 	read := pipe.HGetAll(ctx, key)
 	var reports map[string][]byte

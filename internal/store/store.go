@@ -3,6 +3,7 @@ package store
 
 import (
 	"context"
+	"strings"
 	"time"
 )
 
@@ -12,6 +13,8 @@ const (
 	ScoresBoard = "scores"
 	// ProbesBoard holds the readings of each gateway region's collector.
 	ProbesBoard = "probes"
+	// SpendBoard holds what each replica has spent lately. The boards of spend's history start with its name.
+	SpendBoard = "spend"
 )
 
 // RegionMember is the name under which a gateway region's collector reports on ProbesBoard.
@@ -19,6 +22,16 @@ func RegionMember(region string) string { return "region:" + region }
 
 // boardLifetime is how long a board outlives its last write, so that a fleet that is gone leaves nothing behind.
 const boardLifetime = 5 * time.Minute
+
+// spendLifetime is as long as spend is kept anywhere, since a dead replica's still counts.
+const spendLifetime = 101 * 24 * time.Hour
+
+func lifetimeOf(board string) time.Duration {
+	if strings.HasPrefix(board, SpendBoard) {
+		return spendLifetime
+	}
+	return boardLifetime
+}
 
 // Store is safe for concurrent use. Every call is safe to repeat and is tried once. A call that returned an
 // error may still have taken effect.

@@ -15,6 +15,8 @@ const (
 	CauseUsage        = "usage"
 	CauseSize         = "size"
 	CauseDead         = "dead"
+	// CauseUnchecked is the fallback's refusal of a request under a cap. No backend was tried.
+	CauseUnchecked = "unchecked"
 )
 
 // RetriableStamp matches each stamp that earns another attempt: a backend's failure that no extproc judged,
@@ -28,6 +30,9 @@ const MissingClusterFlag = "NC"
 func ParseTried(header string) (tried []routing.Tried, missingCluster bool) {
 	for entry := range strings.FieldsSeq(header) {
 		target, verdict, _ := strings.Cut(entry, ":")
+		if verdict == RetryYes+CauseUnchecked {
+			continue
+		}
 		tried = append(tried, readVerdict(target, verdict))
 		missingCluster = missingCluster || strings.HasSuffix(verdict, MissingClusterFlag)
 	}

@@ -48,16 +48,18 @@ const Namespace = "tradewind"
 const (
 	TicketTarget = "target"
 	// TicketCall lets a lifetime stream take over the seats of the attempt that sent its stream.
-	TicketCall   = "call"
-	TicketTenant = "tenant"
-	// TicketEstimate is the number of tokens that was charged at dispatch.
-	TicketEstimate = "estimate"
-	// TicketStream is true while the attempt's outcome is left to the access log.
-	TicketStream   = "stream"
-	TicketEndpoint = "endpoint"
-	TicketSieve    = "sieve"
+	TicketCall = "call"
+	// TicketOpen is true while the attempt's outcome and cost are left to the access log.
+	TicketOpen = "open"
+	// TicketBill is a spend.Bill, as text.
+	TicketBill   = "bill"
+	TicketStream = "stream"
+	TicketSieve  = "sieve"
 	// TicketFirstToken is the time to the first token, in seconds.
 	TicketFirstToken = "first_token"
+	// TicketPreamble and TicketEventSize are an llm.StreamShape.
+	TicketPreamble  = "preamble"
+	TicketEventSize = "event_size"
 	// TicketKept and TicketFinished are written by the sieve.
 	TicketKept     = "kept"
 	TicketFinished = "finished"
@@ -70,6 +72,8 @@ const (
 	// LongestHold is the most that Envoy lets an extproc extend MessageTimeout to.
 	LongestHold    = time.Hour
 	HealthInterval = 500 * time.Millisecond
+	// LogInterval is how often Envoy sends what its access log has gathered.
+	LogInterval = 50 * time.Millisecond
 )
 
 // IdleValue is IdleHeader's value for an idle timeout.
