@@ -1,4 +1,4 @@
-// Package admin is the operator's HTTP endpoint: health, metrics and status.
+// Package admin is the operator's HTTP endpoint: health, metrics and the API, with a client for it.
 package admin
 
 import (
@@ -22,8 +22,8 @@ type Options struct {
 	Token   func() string
 	Healthy func() bool
 	Metrics prometheus.Gatherer
-	// Status is nil in a process that has no config.
-	Status func() any
+	// Calls is empty in a process that has no config.
+	Calls []Call
 }
 
 // NewRegistry returns a registry that has the process's own metrics.
@@ -39,9 +39,7 @@ func Handler(o Options) http.Handler {
 	private.Handle("GET /metrics", promhttp.HandlerFor(o.Metrics, promhttp.HandlerOpts{}))
 	private.HandleFunc("GET /debug/pprof/", pprof.Index)
 	private.HandleFunc("GET /debug/pprof/profile", pprof.Profile)
-	if o.Status != nil {
-		private.HandleFunc("GET /v1/status", func(w http.ResponseWriter, _ *http.Request) { writeJSON(w, http.StatusOK, o.Status()) })
-	}
+	private.Handle(apiPrefix, api(o.Calls))
 
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
@@ -79,7 +77,7 @@ func isLocal(r *http.Request) bool {
 }
 
 func writeError(w http.ResponseWriter, status int, message string) {
-	writeJSON(w, status, map[string]string{"error": message})
+	writeJSON(w, status, Refusal{Message: message})
 }
 
 func writeJSON(w http.ResponseWriter, status int, value any) {

@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"slices"
 
+	"go.yaml.in/yaml/v4"
+
 	"tradewind/internal/routing"
 )
 
@@ -31,11 +33,15 @@ func Load(path string) (*Config, error) {
 func Parse(path string, data []byte) (*Config, error) {
 	r := newReader(path)
 	if node := r.parseDocument(data); node != nil {
-		r.config = configKind.fresh()
-		r.top = &value{reader: r, node: node, at: node}
-		configKind.read(r.top, &r.config)
+		r.readDocument(node)
 	}
 	return r.result()
+}
+
+func (r *reader) readDocument(node *yaml.Node) {
+	r.config = configKind.fresh()
+	r.top = &value{reader: r, node: node, at: node}
+	configKind.read(r.top, &r.config)
 }
 
 // reader is the state of one pass over one file.

@@ -18,9 +18,16 @@ const (
 	maxListed      = 8
 )
 
-// closest finds the candidate that was most likely meant. Ties go to the first in sorted order.
 func (r *reader) closest(typed string, candidates iter.Seq[string]) (best string, found bool) {
-	if r.suggestionsMade++; r.suggestionsMade > maxSuggestions || len(typed) > maxQuoted {
+	if r.suggestionsMade++; r.suggestionsMade > maxSuggestions {
+		return "", false
+	}
+	return Closest(typed, candidates)
+}
+
+// Closest finds the candidate that was most likely meant. Ties go to the first in sorted order.
+func Closest(typed string, candidates iter.Seq[string]) (best string, found bool) {
+	if len(typed) > maxQuoted {
 		return "", false
 	}
 	typed = strings.ToLower(typed)

@@ -4,7 +4,6 @@ package gateway
 import (
 	"context"
 	"crypto/rand"
-	"errors"
 	"fmt"
 	"log/slog"
 	"net"
@@ -12,110 +11,19 @@ import (
 	"os"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
 	"golang.org/x/sync/errgroup"
 
 	"tradewind/extproc"
 	"tradewind/internal/admin"
-	"tradewind/internal/collector"
-	"tradewind/internal/config"
 	"tradewind/internal/store"
 	"tradewind/internal/trust"
-	"tradewind/xds"
 )
 
-// AdminTokenVariable holds the admin token of an extproc, which reads no config file.
+// AdminTokenVariable holds the admin token for an extproc or a command that reads no config file.
 const AdminTokenVariable = "TRADEWIND_ADMIN_TOKEN"
 
-// XDSOptions configure `tradewind xds`.
-type XDSOptions struct {
-	ConfigFile, Listen string
-	// Region is where this replica probes from; empty is the config's gateway region.
-	Region      string
-	Credentials trust.Credentials
-	Log         *slog.Logger
-}
-
-// RunXDS serves the config until ctx ends.
-func RunXDS(ctx context.Context, o XDSOptions) error {
-	control, err := newControl(o, nil)
-	if err != nil {
-		return err
-	}
-	defer control.close()
-	o.Log.Info("xds is serving", "address", control.listener.Addr().String(), "admin", control.admin.Addr().String())
-	group, ctx := errgroup.WithContext(ctx)
-	control.start(ctx, group, func() bool { return true })
-	return group.Wait()
-}
-
-// control is the part that reads the config: the xds server, the collector and the admin endpoint.
-type control struct {
-	XDSOptions
-	server          *xds.Server
-	store           store.Store
-	metrics         *prometheus.Registry
-	listener, admin net.Listener
-}
-
-func newControl(o XDSOptions, extprocs []string) (_ *control, err error) {
-	cfg, err := config.Load(o.ConfigFile)
-	if err != nil {
-		return nil, err
-	}
-	if _, known := cfg.Regions[o.Region]; o.Region == "" {
-		o.Region = cfg.Gateway.Region
-	} else if !known {
-		return nil, fmt.Errorf("--region: %q is not in %s", o.Region, o.ConfigFile)
-	}
-	c := &control{XDSOptions: o, metrics: admin.NewRegistry()}
-	defer func() {
-		if err != nil {
-			c.close()
-		}
-	}()
-	if c.server, err = xds.NewServer(cfg, xds.Options{Credentials: o.Credentials, Extproc: extprocs, Log: o.Log, Metrics: c.metrics}); err != nil {
-		return nil, err
-	}
-	if c.store, err = openStore(string(cfg.Redis)); err != nil {
-		return nil, err
-	}
-	if c.listener, err = o.Credentials.Listen("xds", o.Listen); err != nil {
-		return nil, err
-	}
-	if c.admin, err = net.Listen("tcp", cfg.Admin.Listen.String()); err != nil {
-		return nil, fmt.Errorf("admin.listen: %w", err)
-	}
-	return c, nil
-}
-
-func (c *control) start(ctx context.Context, group *errgroup.Group, healthy func() bool) {
-	group.Go(func() error { return c.server.Serve(ctx, c.listener) })
-	group.Go(func() error {
-		c.server.Follow(ctx, c.ConfigFile)
-		return nil
-	})
-	group.Go(func() error {
-		collector.Run(ctx, collector.Options{
-			Config: c.server.Config, Store: c.store, Region: c.Region, Holder: replicaName(), Log: c.Log, Metrics: c.metrics,
-		})
-		return nil
-	})
-	group.Go(func() error {
-		return ServeHTTP(ctx, c.admin, admin.Handler(admin.Options{
-			Token:   func() string { return string(c.server.Config().Admin.Token) },
-			Healthy: healthy, Metrics: c.metrics, Status: func() any { return c.server.Status() },
-		}))
-	})
-}
-
-func (c *control) close() {
-	for _, part := range []interface{ Close() error }{c.store, c.listener, c.admin} {
-		if part != nil {
-			_ = part.Close() // The servers have closed their listeners already, unless they never started.
-		}
-	}
-}
+// httpGrace covers an admin call that waits for both Envoy and Redis.
+const httpGrace = 3 * time.Second
 
 // ExtprocOptions configure `tradewind extproc`.
 type ExtprocOptions struct {
@@ -174,12 +82,19 @@ func replicaName() string {
 	return host + "-" + rand.Text()[:8]
 }
 
-// ServeHTTP serves handler until ctx ends.
+// ServeHTTP serves handler until ctx ends, and then gives running calls a moment to finish.
 func ServeHTTP(ctx context.Context, listener net.Listener, handler http.Handler) error {
 	server := &http.Server{Handler: handler, ReadHeaderTimeout: 10 * time.Second}
-	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
-	if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+	defer server.Close()
+	failed := make(chan error, 1)
+	go func() { failed <- server.Serve(listener) }()
+	select {
+	case err := <-failed:
 		return err
+	case <-ctx.Done():
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), httpGrace)
+		defer cancel()
+		_ = server.Shutdown(ctx) // Close ends what is left.
+		return nil
 	}
-	return nil
 }

@@ -39,7 +39,7 @@ func Run(ctx context.Context, o Options) error {
 	defer os.RemoveAll(folder)
 	socket := func(name string) string { return "unix:" + filepath.Join(folder, name+".sock") }
 
-	control, err := newControl(XDSOptions{ConfigFile: o.ConfigFile, Listen: socket("xds"), Log: o.Log}, []string{socket("extproc")})
+	control, err := newControl(ctx, XDSOptions{ConfigFile: o.ConfigFile, Listen: socket("xds"), Log: o.Log}, []string{socket("extproc")})
 	if err != nil {
 		return err
 	}
