@@ -41,7 +41,7 @@ token for it, if there is one, from ` + wire.TokenVariable + ` in its own enviro
 	}
 	flags := cmd.Flags()
 	flags.BoolVar(&dropIn, "edge", false, "print only the lines to add to an Envoy that runs from a static file")
-	flags.StringVar(&bootstrap.XDS, "xds", defaultXDS, "`ADDRESS` of tradewind xds, as Envoy reaches it")
+	flags.StringVar(&bootstrap.XDS, "xds", defaultXDS, "`ADDRESSES` of tradewind xds as Envoy reaches them, with commas between")
 	flags.StringVar(&bootstrap.Region, "region", "", "`REGION` of this gateway (default gateway.region)")
 	flags.StringVar(&bootstrap.Admin, "admin", "", "loopback `ADDRESS` for Envoy's own admin endpoint")
 	flags.StringVar(&maxHeap, "max-heap", humanize.IBytes(envoy.DefaultMaxHeap), "heap `SIZE` near which Envoy refuses new requests")

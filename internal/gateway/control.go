@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"golang.org/x/sync/errgroup"
@@ -13,6 +14,7 @@ import (
 	"tradewind/internal/collector"
 	"tradewind/internal/config"
 	"tradewind/internal/replicated"
+	"tradewind/internal/routing"
 	"tradewind/internal/store"
 	"tradewind/internal/trust"
 	"tradewind/xds"
@@ -108,6 +110,14 @@ func (c *control) start(ctx context.Context, group *errgroup.Group, healthy func
 	}
 	group.Go(func() error {
 		c.server.Follow(ctx, c.ConfigFile)
+		return nil
+	})
+	group.Go(func() error {
+		c.server.Discover(ctx, func() routing.Readings {
+			ctx, cancel := context.WithTimeout(ctx, time.Second)
+			defer cancel()
+			return collector.Read(ctx, c.store, c.server.Config().Fleet, c.Region)
+		})
 		return nil
 	})
 	group.Go(func() error {
