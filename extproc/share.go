@@ -1,13 +1,12 @@
 package extproc
 
 import (
-	"bytes"
-	"cmp"
 	"context"
 	"encoding/json"
 	"slices"
 	"time"
 
+	"tradewind/internal/boards"
 	"tradewind/internal/routing"
 	"tradewind/internal/store"
 )
@@ -23,8 +22,7 @@ const (
 // sharer trades this replica's knowledge with the others'. No request ever waits for it.
 type sharer struct {
 	*Service
-	// lastReadings is the collector's latest report. One that has not changed is a stopped collector's.
-	lastReadings []byte
+	reader boards.Reader
 	// causes are those logged in this outage. There are none while the replica is shared.
 	causes []string
 	// streak counts the trades that have succeeded since the last that failed.
@@ -32,7 +30,7 @@ type sharer struct {
 }
 
 func (s *Service) share(ctx context.Context) {
-	sharer := &sharer{Service: s}
+	sharer := &sharer{Service: s, reader: boards.Reader{Store: s.Store, Router: s.router, Name: s.Name, OnBadReport: s.metrics.badReports.Inc}}
 	ticker := time.NewTicker(shareInterval)
 	defer ticker.Stop()
 	defer sharer.leave(ctx)
@@ -89,46 +87,5 @@ func (s *sharer) trade(ctx context.Context, record *routing.Record) error {
 	if err != nil {
 		return err
 	}
-	board, err := s.Store.Exchange(ctx, record.Fleet, store.ScoresBoard, s.Name, own)
-	delete(board, s.Name)
-	reports, unusable := s.decode(board)
-	unusable = append(unusable, s.router.Absorb(reports)...)
-	if board == nil {
-		return err
-	}
-	// A full Redis refuses the report, but still serves reads and deletions.
-	return cmp.Or(err, s.Store.Forget(ctx, record.Fleet, store.ScoresBoard, unusable...), s.readProbes(ctx, record))
-}
-
-func (s *sharer) decode(board map[string][]byte) (reports map[string]*routing.Report, bad []string) {
-	reports = make(map[string]*routing.Report, len(board))
-	for member, encoded := range board {
-		report := new(routing.Report)
-		if json.Unmarshal(encoded, report) == nil && report.Validate() == nil {
-			reports[member] = report
-			continue
-		}
-		s.metrics.badReports.Inc()
-		// A newer release's report is left for the replicas that can read it.
-		if report.Format <= routing.ReportFormat {
-			bad = append(bad, member)
-		}
-	}
-	return reports, bad
-}
-
-func (s *sharer) readProbes(ctx context.Context, record *routing.Record) error {
-	board, err := s.Store.Exchange(ctx, record.Fleet, store.ProbesBoard, s.Name, nil)
-	encoded := board[store.RegionMember(record.Region)]
-	if err != nil || encoded == nil || bytes.Equal(encoded, s.lastReadings) {
-		return err
-	}
-	s.lastReadings = encoded
-	var readings routing.Readings
-	if json.Unmarshal(encoded, &readings) == nil {
-		s.router.AbsorbReadings(&readings)
-	} else {
-		s.metrics.badReports.Inc()
-	}
-	return nil
+	return s.reader.Trade(ctx, record, own)
 }

@@ -57,9 +57,10 @@ func printModel(out io.Writer, targets []status.Target, blind bool) {
 	grid.SetStyle(style)
 	grid.SuppressTrailingSpaces()
 	grid.AppendHeader(table.Row{"backend", "condition", "share", "load", "ttft", "success", "probe", "queue"})
-	columns := []table.ColumnConfig{{Number: 1, WidthMax: nameWidth}, {Number: 2, WidthMin: len(routing.Recovering)}}
-	for number := 3; number <= 8; number++ {
-		columns = append(columns, table.ColumnConfig{Number: number, Align: text.AlignRight, AlignHeader: text.AlignRight})
+	columns := []table.ColumnConfig{{Number: 1, WidthMin: nameWidth, WidthMax: nameWidth}, {Number: 2, WidthMin: len(routing.Recovering)}}
+	// Set widths line one model's table up with the next.
+	for i, width := range []int{5, 7, 5, 7, 5, 7} {
+		columns = append(columns, table.ColumnConfig{Number: 3 + i, WidthMin: width, Align: text.AlignRight, AlignHeader: text.AlignRight})
 	}
 	grid.SetColumnConfigs(columns)
 	names := make([]string, len(targets))
@@ -112,7 +113,10 @@ func notesOn(t status.Target) (notes []string) {
 	if t.Condition == routing.Draining {
 		notes = append(notes, percent(t.Moved)+" moved")
 	}
-	if t.Reason != "" {
+	if t.Condition == routing.Paused {
+		// The reason is a failure class, spelled as in the metrics.
+		notes = append(notes, strings.ReplaceAll(t.Reason, "_", " "))
+	} else if t.Reason != "" {
 		notes = append(notes, t.Reason)
 	}
 	if t.Probe != nil && t.Probe.Problem != "" {

@@ -55,6 +55,7 @@ type control struct {
 	jobs  []func(context.Context)
 }
 
+// newControl takes the addresses of the extprocs if they are in this process, and otherwise nil.
 func newControl(ctx context.Context, o XDSOptions, extprocs []string) (_ *control, err error) {
 	cfg, err := config.Load(o.ConfigFile)
 	if err != nil {
