@@ -88,7 +88,7 @@ services:
       TRADEWIND_ADMIN_TOKEN: *admin-token
       TRADEWIND_TENANT_KEY: *tenant-key
     # A folder, because editors replace a file when they save it, and a mounted file would stay the old one.
-    volumes: ["./examples/compose/config:/etc/tradewind:ro,z"]
+    volumes: ["./examples/compose/config:/etc/tradewind:ro,z", "state:/var/lib/tradewind"]
     networks: [inner, outer]
     ports: ["127.0.0.1:${TRADEWIND_ADMIN_PORT:-9090}:9090"]
     depends_on:
@@ -131,6 +131,10 @@ services:
     healthcheck:
       <<: *health
       test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:9090/-/ready"]
+
+volumes:
+  # The state_dir of xds, which outlives the containers and Redis.
+  state: {}
 
 configs:
   # Prometheus reads no credentials from its environment.

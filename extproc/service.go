@@ -45,7 +45,8 @@ type Options struct {
 	// Name must be unique to this process within the fleet.
 	Name string
 	// Region is empty for the config's default.
-	Region      string
+	Region string
+	// XDS may list several addresses, with commas between.
 	XDS         string
 	Credentials trust.Credentials
 	Store       store.Store
@@ -96,11 +97,17 @@ func (s *Service) Serve(ctx context.Context, listener net.Listener) error {
 	if err != nil {
 		return err
 	}
-	xds, err := s.Credentials.Dial(s.XDS)
+	addresses, err := wire.SplitAddresses(s.XDS)
 	if err != nil {
 		return err
 	}
-	defer xds.Close()
+	xds := make([]*grpc.ClientConn, len(addresses))
+	for i, address := range addresses {
+		if xds[i], err = s.Credentials.Dial(address); err != nil {
+			return err
+		}
+		defer xds[i].Close()
+	}
 
 	// Records and scores must keep coming while the last attempts drain.
 	background, stopBackground := context.WithCancel(context.WithoutCancel(ctx))
@@ -155,14 +162,15 @@ func (s *Service) drain(server *grpc.Server) {
 	server.GracefulStop()
 }
 
-// followRecords keeps the last record while xds is away.
-func (s *Service) followRecords(ctx context.Context, xds *grpc.ClientConn) {
+// followRecords keeps the last record while xds is away, and tries its replicas in turn.
+func (s *Service) followRecords(ctx context.Context, replicas []*grpc.ClientConn) {
 	const retryInterval = 100 * time.Millisecond
 	away := false
-	for {
+	for turn := 0; ; turn++ {
+		xds := replicas[turn%len(replicas)]
 		err := wire.WatchRecords(ctx, xds, s.Region, func(record *routing.Record) {
 			if away {
-				s.Log.Info("following xds", "address", s.XDS)
+				s.Log.Info("following xds", "address", xds.Target())
 			}
 			away = false
 			s.loadBudgets(ctx, record)
@@ -174,7 +182,7 @@ func (s *Service) followRecords(ctx context.Context, xds *grpc.ClientConn) {
 		case <-time.After(retryInterval):
 		}
 		if !away {
-			s.Log.Warn("no routing record from xds; the last one, if any, stays in use", "address", s.XDS, "error", err)
+			s.Log.Warn("no routing record from xds; the last one, if any, stays in use", "address", xds.Target(), "error", err)
 		}
 		away = true
 	}

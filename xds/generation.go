@@ -65,7 +65,7 @@ func (g *generation) resourcesFor(v view, options *Options) *resources {
 	}
 	b := &builder{generation: g, options: options, view: v}
 	b.view.region = g.regionOf(v.region)
-	b.record = BuildRecord(g.config, b.view.region)
+	b.record = options.amendments.applyTo(BuildRecord(g.config, b.view.region))
 
 	up := newUpstreams()
 	up.clusters[attemptStage], up.clusters[fallbackStage] = attemptCluster(), stageCluster(fallbackStage)

@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
+
+	"tradewind/internal/routing"
 )
 
 // sendRecords keeps one extproc supplied. Records do not go through Redis, so an edit arrives while that is down.
@@ -13,14 +15,20 @@ func (s *Server) sendRecords(ctx context.Context, send func([]byte) error) error
 	if err != nil {
 		return err
 	}
+	return s.FollowRecords(ctx, stated, func(record *routing.Record) error { return send(must(json.Marshal(record))) })
+}
+
+// FollowRecords hands use a region's linked record now and after each change, until ctx ends or use fails.
+func (s *Server) FollowRecords(ctx context.Context, stated string, use func(*routing.Record) error) error {
+	var amended *amendments
 	var sent *generation
 	var unusable []string
 	var replicas map[string]int
 	for {
 		err := s.await(ctx, func() bool {
 			latest, counts := s.unusableBackends(stated), s.replicaCounts()
-			isNew := s.recorded != sent || !slices.Equal(latest, unusable) || !maps.Equal(counts, replicas)
-			sent, unusable, replicas = s.recorded, latest, counts
+			isNew := s.recorded != sent || s.options.amendments != amended || !slices.Equal(latest, unusable) || !maps.Equal(counts, replicas)
+			sent, amended, unusable, replicas = s.recorded, s.options.amendments, latest, counts
 			return isNew
 		})
 		if err != nil {
@@ -33,7 +41,7 @@ func (s *Server) sendRecords(ctx context.Context, send func([]byte) error) error
 		for _, name := range unusable {
 			record.Backends[name].Cluster = ""
 		}
-		if err := send(must(json.Marshal(record))); err != nil {
+		if err := use(amended.applyTo(record)); err != nil {
 			return err
 		}
 	}

@@ -67,8 +67,8 @@ func (s *Server) reload(ctx context.Context, path string, cfg *config.Config, er
 		s.options.Log.Error("the edit was not applied; the last good config stays in force", "reason", err)
 	case err == nil && (s.Config() != before || previous != nil):
 		s.options.Log.Info("config applied", "file", path)
-		if cfg.Redis != before.Redis || cfg.Admin.Listen != before.Admin.Listen {
-			s.options.Log.Warn("redis and admin.listen take effect at the next start")
+		if cfg.Redis != before.Redis || cfg.Admin.Listen != before.Admin.Listen || cfg.StateDir != before.StateDir {
+			s.options.Log.Warn("state_dir, redis and admin.listen take effect at the next start")
 		}
 	}
 }

@@ -11,6 +11,9 @@ import (
 	"tradewind/internal/routing"
 )
 
+// MaxWeight keeps the sum of a model's weights within what Envoy takes.
+const MaxWeight = 10000
+
 var targetKind = object("target",
 	required("backend", "The name of an entry under backends.",
 		backendReference, func(t *Target) *string { return &t.Backend }),
@@ -19,7 +22,7 @@ var targetKind = object("target",
 	optional("price", "What the target charges. Needed under a budget, and where a strategy compares the prices of several.",
 		tariffKind, func(t *Target) *Tariff { return &t.Tariff }),
 	optional("weight", "The target's share under weighted, and under any strategy while no extproc is up.",
-		integer(0, 10000).orElse(1), func(t *Target) *int { return &t.Weight }),
+		integer(0, MaxWeight).orElse(1), func(t *Target) *int { return &t.Weight }),
 	optional("max_concurrency", "The most requests in flight on the target, or on each of its discovered replicas.",
 		countKind, func(t *Target) *int { return &t.MaxConcurrency }),
 	optional("context", "The longest prompt that the target takes, in tokens.",

@@ -64,7 +64,9 @@ type TargetReport struct {
 	SeatsReport
 	Capacity *CapacityReport `json:"capacity,omitempty"`
 	// Drain is how far an operator's drain has come.
-	Drain   *Drain             `json:"drain,omitempty"`
+	Drain *Drain `json:"drain,omitempty"`
+	// Moved is how much traffic has been moved off, for whatever reason. Only Mirror reads it.
+	Moved   float64            `json:"moved,omitempty"`
 	Tallies [numMeasures]Tally `json:"tallies"`
 	Breaker *BreakerReport     `json:"breaker,omitempty"`
 	Pauses  []PauseReport      `json:"pauses,omitempty"`
@@ -124,11 +126,11 @@ func (s *targetState) report(now time.Time) *TargetReport {
 	b := &s.breaker
 	troubled := b.onTrial() || now.Sub(b.reopens) < relapseMemory
 	backend := s.target.Backend
-	if s.own == 0 && s.wantedBy == 0 && now.Sub(s.lastActive) > reportWindow && !troubled && pauses == nil && backend.Drain == nil {
+	if s.own == 0 && s.wantedBy == 0 && now.Sub(s.lastActive) > reportWindow && !troubled && pauses == nil && backend.Drain == nil && s.evacuation.moved == 0 {
 		return nil
 	}
 	account := &TargetReport{Cluster: backend.Cluster, KeyVersion: backend.KeyVersion, SeatsReport: s.seats.report(), Pauses: pauses}
-	if backend.Drain != nil {
+	if account.Moved = s.evacuation.moved; backend.Drain != nil {
 		account.Drain = &Drain{ID: backend.Drain.ID, Rate: backend.Drain.Rate, Moved: s.evacuation.moved}
 	}
 	if c := &s.capacity; !math.IsInf(c.limit(now), 1) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"strings"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/metadata"
@@ -55,4 +56,15 @@ func WatchRecords(ctx context.Context, conn *grpc.ClientConn, region string, use
 		record.Link()
 		use(&record)
 	}
+}
+
+// SplitAddresses reads a list of xds replicas, which has commas between them.
+func SplitAddresses(list string) ([]string, error) {
+	addresses := strings.Split(list, ",")
+	for i, address := range addresses {
+		if addresses[i] = strings.TrimSpace(address); addresses[i] == "" {
+			return nil, fmt.Errorf("the list of xds addresses %q has an empty one", list)
+		}
+	}
+	return addresses, nil
 }
