@@ -26,7 +26,8 @@ const DefaultMaxHeap = 2 << 30
 
 // Bootstrap says how an Envoy finds the xds server. It holds no secret: Envoy reads the token from its environment.
 type Bootstrap struct {
-	// XDS and Admin are host:port or unix:/path. Without Admin, Envoy has no admin endpoint.
+	// XDS and Admin are host:port or unix:/path. XDS may list several, with commas between.
+	// Without Admin, Envoy has no admin endpoint.
 	XDS, Admin string
 	// Region is empty for the config's default.
 	Region string
@@ -48,22 +49,46 @@ func (b Bootstrap) render(form string) (string, error) {
 	if b.Admin != "" && !strings.HasPrefix(b.Admin, "unix:") && !trust.IsLoopback(b.Admin) {
 		return "", fmt.Errorf("the Envoy admin address %s must be on loopback, because it has no authentication", b.Admin)
 	}
-	if _, err := flowAddress(b.XDS); err != nil {
+	servers, byDNS, err := xdsServers(b.XDS)
+	if err != nil {
 		return "", err
-	}
-	host, _, _ := net.SplitHostPort(b.XDS)
-	onSocket := strings.HasPrefix(b.XDS, "unix:")
-	if onSocket {
-		host = "localhost"
 	}
 	edge := form == "drop-in"
 	var text strings.Builder
-	err := templates.ExecuteTemplate(&text, form, map[string]any{
-		"B": b, "Edge": edge, "XDSHost": host, "XDSIsIP": net.ParseIP(host) != nil, "XDSIsSocket": onSocket,
+	err = templates.ExecuteTemplate(&text, form, map[string]any{
+		"B": b, "Edge": edge, "Servers": servers, "ByDNS": byDNS,
 		"Authorization": wire.EnvoyAuthorization, "Metadata": b.metadata(edge), "Front": wire.FrontListener,
 		"Identity": wire.IdentitySecret, "PeerCA": wire.PeerCASecret,
 	})
 	return text.String(), err
+}
+
+// xdsServer is one address of xds. Host is the name that its certificate must have.
+type xdsServer struct {
+	Address, Host string
+	IsIP          bool
+}
+
+func xdsServers(list string) (servers []xdsServer, byDNS bool, err error) {
+	addresses, err := wire.SplitAddresses(list)
+	anySocket := false
+	for _, address := range addresses {
+		host, _, _ := net.SplitHostPort(address)
+		isIP := net.ParseIP(host) != nil
+		if strings.HasPrefix(address, "unix:") {
+			host, anySocket = "localhost", true
+		} else if !isIP {
+			byDNS = true
+		}
+		if _, err := flowAddress(address); err != nil {
+			return nil, false, err
+		}
+		servers = append(servers, xdsServer{address, host, isIP})
+	}
+	if anySocket && byDNS {
+		err = fmt.Errorf("%q has both a socket and a DNS name, which Envoy can't keep in one cluster", list)
+	}
+	return servers, byDNS, err
 }
 
 // metadata is what the Envoy says about itself to the xds server, as the items of a YAML list.

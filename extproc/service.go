@@ -3,6 +3,7 @@ package extproc
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"math"
 	"math/rand/v2"
@@ -20,7 +21,9 @@ import (
 	"google.golang.org/grpc/health"
 	"google.golang.org/grpc/health/grpc_health_v1"
 
+	"tradewind/internal/requestlog"
 	"tradewind/internal/routing"
+	"tradewind/internal/spend"
 	"tradewind/internal/store"
 	"tradewind/internal/trust"
 	"tradewind/internal/wire"
@@ -44,12 +47,15 @@ type Options struct {
 	// Name must be unique to this process within the fleet.
 	Name string
 	// Region is empty for the config's default.
-	Region      string
+	Region string
+	// XDS may list several addresses, with commas between.
 	XDS         string
 	Credentials trust.Credentials
 	Store       store.Store
 	Log         *slog.Logger
 	Metrics     prometheus.Registerer
+	// RequestLog names the file that gets a line for each attempt. It is empty for none.
+	RequestLog string
 	// Alone says that Envoy stops before this replica does, so that it need not be given notice.
 	Alone bool
 }
@@ -60,6 +66,8 @@ type Service struct {
 	router    *routing.Router
 	record    atomic.Pointer[routing.Record]
 	handovers handovers
+	meter     *spend.Meter
+	requests  *requestlog.Writer
 	origins   origins
 	metrics   *metrics
 	health    *health.Server
@@ -76,6 +84,8 @@ func New(options Options) *Service {
 		handovers: handovers{calls: map[uint64]*routing.Call{}}, origins: newOrigins(),
 		bodies: semaphore.NewWeighted(bodyBudget), ready: make(chan struct{}), stopping: make(chan struct{}),
 	}
+	s.meter = spend.NewMeter(options.Name, options.Store, time.Now)
+	options.Metrics.MustRegister(s.meter)
 	s.health.SetServingStatus("", grpc_health_v1.HealthCheckResponse_NOT_SERVING)
 	return s
 }
@@ -92,11 +102,23 @@ func (s *Service) Serve(ctx context.Context, listener net.Listener) error {
 	if err != nil {
 		return err
 	}
-	xds, err := s.Credentials.Dial(s.XDS)
+	if s.RequestLog != "" {
+		if s.requests, err = requestlog.Open(s.RequestLog, s.Log, s.Metrics); err != nil {
+			return fmt.Errorf("--request-log: %w", err)
+		}
+		defer s.requests.Close()
+	}
+	addresses, err := wire.SplitAddresses(s.XDS)
 	if err != nil {
 		return err
 	}
-	defer xds.Close()
+	xds := make([]*grpc.ClientConn, len(addresses))
+	for i, address := range addresses {
+		if xds[i], err = s.Credentials.Dial(address); err != nil {
+			return err
+		}
+		defer xds[i].Close()
+	}
 
 	// Records and scores must keep coming while the last attempts drain.
 	background, stopBackground := context.WithCancel(context.WithoutCancel(ctx))
@@ -106,6 +128,7 @@ func (s *Service) Serve(ctx context.Context, listener net.Listener) error {
 	workers.Go(func() { s.followRecords(background, xds) })
 	workers.Go(func() { s.share(background) })
 	workers.Go(func() { s.shareOrigins(background) })
+	workers.Go(func() { s.shareSpend(background) })
 	workers.Go(func() { s.tick(background) })
 
 	failed := make(chan error, 1)
@@ -150,16 +173,18 @@ func (s *Service) drain(server *grpc.Server) {
 	server.GracefulStop()
 }
 
-// followRecords keeps the last record while xds is away.
-func (s *Service) followRecords(ctx context.Context, xds *grpc.ClientConn) {
+// followRecords keeps the last record while xds is away, and tries its replicas in turn.
+func (s *Service) followRecords(ctx context.Context, replicas []*grpc.ClientConn) {
 	const retryInterval = 100 * time.Millisecond
 	away := false
-	for {
+	for turn := 0; ; turn++ {
+		xds := replicas[turn%len(replicas)]
 		err := wire.WatchRecords(ctx, xds, s.Region, func(record *routing.Record) {
 			if away {
-				s.Log.Info("following xds", "address", s.XDS)
+				s.Log.Info("following xds", "address", xds.Target())
 			}
 			away = false
+			s.loadBudgets(ctx, record)
 			s.load(record)
 		})
 		select {
@@ -168,7 +193,7 @@ func (s *Service) followRecords(ctx context.Context, xds *grpc.ClientConn) {
 		case <-time.After(retryInterval):
 		}
 		if !away {
-			s.Log.Warn("no routing record from xds; the last one, if any, stays in use", "address", s.XDS, "error", err)
+			s.Log.Warn("no routing record from xds; the last one, if any, stays in use", "address", xds.Target(), "error", err)
 		}
 		away = true
 	}

@@ -84,8 +84,12 @@ func checkAsJSON(out io.Writer, path string) error {
 		report.Valid = true
 		report.Summary = &checkSummary{cfg.Gateway.Listen.String(), len(cfg.Backends), len(cfg.Models), len(cfg.Tenants)}
 	}
+	return errors.Join(printJSON(out, report), err)
+}
+
+func printJSON(out io.Writer, value any) error {
 	encoder := json.NewEncoder(out)
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)
-	return errors.Join(encoder.Encode(report), err)
+	return encoder.Encode(value)
 }

@@ -35,6 +35,7 @@ func newRootCommand() *cobra.Command {
 	cobra.EnableCommandSorting = false
 	root.AddCommand(
 		newDemoCommand(), newInitCommand(), newCheckCommand(), newRunCommand(),
+		newStatusCommand(), newDrainCommand(), newDisableCommand(), newEnableCommand(), newWeightCommand(),
 		newXDSCommand(), newExtprocCommand(), newEnvoyConfigCommand(), newMockCommand(), newHealthCommand(),
 		newSimulateCommand(), newTuneCommand(),
 	)

@@ -65,12 +65,12 @@ func (f *studyFlags) study(cmd *cobra.Command, args []string) (*study.Study, err
 
 type studyReport interface {
 	WriteText(io.Writer) error
-	WriteJSON(io.Writer) error
+	JSON() any
 }
 
 func (f *studyFlags) print(cmd *cobra.Command, report studyReport) error {
 	if f.asJSON {
-		return report.WriteJSON(cmd.OutOrStdout())
+		return printJSON(cmd.OutOrStdout(), report.JSON())
 	}
 	return report.WriteText(cmd.OutOrStdout())
 }

@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"slices"
 
+	"go.yaml.in/yaml/v4"
+
 	"tradewind/internal/routing"
 )
 
@@ -33,17 +35,23 @@ func Parse(path string, data []byte) (*Config, error) { return newReader(path).p
 
 func (r *reader) parse(data []byte) (*Config, error) {
 	if node := r.parseDocument(data); node != nil {
-		r.config = configKind.fresh()
-		r.top = &value{reader: r, node: node, at: node}
-		configKind.read(r.top, &r.config)
+		r.readDocument(node)
 	}
 	return r.result()
+}
+
+func (r *reader) readDocument(node *yaml.Node) {
+	r.config = configKind.fresh()
+	r.top = &value{reader: r, node: node, at: node}
+	configKind.read(r.top, &r.config)
 }
 
 // reader is the state of one pass over one file.
 type reader struct {
 	path   string
 	folder string
+	// needs is what an empty file is told that it lacks.
+	needs string
 	// config is filled in the order of configKind's fields, so a section may consult those before it.
 	config   Config
 	top      *value
@@ -52,21 +60,22 @@ type reader struct {
 
 	// offline leaves keys and certificates unread.
 	offline bool
-	// emptyAdvice says what an empty file lacks.
-	emptyAdvice string
 
 	regionsDeclared bool
 	keyOwners       map[Secret]string
 	modelPatterns   []routing.Pattern
 	servedPatterns  map[routing.Pattern]bool
 	suggestionsMade int
+	// unpriced holds the targets whose missing price has been reported.
+	unpriced map[*value]bool
 }
 
 func newReader(path string) *reader {
 	r := &reader{
 		path:           path,
-		emptyAdvice:    "it needs backends and models, as in the one that `tradewind init` writes",
 		files:          map[string]fileContent{},
+		needs:          "backends and models, as in the one that `tradewind init` writes",
+		unpriced:       map[*value]bool{},
 		keyOwners:      map[Secret]string{},
 		servedPatterns: map[routing.Pattern]bool{},
 	}

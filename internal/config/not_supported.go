@@ -7,7 +7,6 @@ var notSupported = map[string][]string{
 	"egress": {"proxy", "no_proxy"},
 	"region": {"rtt"},
 	"target": {"deployment"},
-	"tenant": {"budget"},
 }
 
 func findNotSupported(section, folded string) (string, bool) {

@@ -30,7 +30,7 @@ func DefaultProfile() Profile { return profileKind.fresh() }
 // LoadProfiles reads and checks a file that describes some of cfg's backends. Any error is a *Problems.
 func LoadProfiles(path string, cfg *Config) (map[string]Profile, error) {
 	r := newReader(path)
-	r.config, r.emptyAdvice = *cfg, "it needs "+profilesExample
+	r.config, r.needs = *cfg, profilesExample
 	var profiles map[string]Profile
 	if data, err := readLimited(path); err != nil {
 		r.report(Problem{Message: "cannot read the file: " + err.Error()})

@@ -53,6 +53,9 @@ func TestComposeFileIsCheckedAndKeptLocal(t *testing.T) {
 			}
 		}
 		for _, volume := range service.Volumes {
+			if volume.Type == types.VolumeTypeVolume && name == "xds" {
+				continue // Its state_dir.
+			}
 			if info, err := os.Stat(volume.Source); err != nil || !info.IsDir() || !volume.ReadOnly {
 				t.Errorf("%s mounts %s, which must be a read-only folder (error %v)", name, volume.Source, err)
 			}

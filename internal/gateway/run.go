@@ -23,8 +23,10 @@ type Options struct {
 	EnvoyBinary string
 	// Concurrency is the number of Envoy's worker threads; 0 is one for each core.
 	Concurrency int
-	Log         *slog.Logger
-	EnvoyLog    io.Writer
+	// RequestLog is empty for no request log.
+	RequestLog string
+	Log        *slog.Logger
+	EnvoyLog   io.Writer
 	// Ready is called once requests can be served.
 	Ready func(*config.Config)
 }
@@ -39,7 +41,7 @@ func Run(ctx context.Context, o Options) error {
 	defer os.RemoveAll(folder)
 	socket := func(name string) string { return "unix:" + filepath.Join(folder, name+".sock") }
 
-	control, err := newControl(XDSOptions{ConfigFile: o.ConfigFile, Listen: socket("xds"), Log: o.Log}, []string{socket("extproc")})
+	control, err := newControl(ctx, XDSOptions{ConfigFile: o.ConfigFile, Listen: socket("xds"), Log: o.Log}, []string{socket("extproc")})
 	if err != nil {
 		return err
 	}
@@ -70,6 +72,7 @@ func Run(ctx context.Context, o Options) error {
 	control.start(inner, group, serving.Load)
 	picker := extproc.New(extproc.Options{
 		Name: replicaName(), XDS: socket("xds"), Store: control.store, Log: o.Log, Metrics: control.metrics, Alone: true,
+		RequestLog: o.RequestLog,
 	})
 	group.Go(func() error { return picker.Serve(inner, listener) })
 

@@ -23,6 +23,7 @@ type Entry struct {
 	// Model is the name or pattern in the config.
 	Model    string `json:"model"`
 	Backend  string `json:"backend"`
+	Endpoint string `json:"endpoint"`
 	Outcome  string `json:"outcome"`
 	Streamed bool   `json:"streamed"`
 	// InputTokens includes CachedTokens.
@@ -33,6 +34,8 @@ type Entry struct {
 	FirstToken float64 `json:"first_token_seconds,omitempty"`
 	Total      float64 `json:"total_seconds"`
 	Cost       float64 `json:"cost_usd"`
+	// Estimated says that the backend did not report the tokens, so that they and the cost are estimates.
+	Estimated bool `json:"estimated,omitempty"`
 }
 
 // Check reports why an entry that was read from a file can't be used.

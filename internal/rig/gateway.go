@@ -23,7 +23,9 @@ type Options struct {
 	Env []string
 	// Extprocs is 1 unless set.
 	Extprocs int
-	Redis    *testbed.Redis
+	// ExtprocArgs are added to each extproc's command line.
+	ExtprocArgs []string
+	Redis       *testbed.Redis
 	// EnvoyLogLevel is Envoy's default unless set.
 	EnvoyLogLevel string
 }
@@ -85,7 +87,7 @@ func StartWithoutEnvoy(t testing.TB, options Options) *Gateway {
 		if options.Redis != nil {
 			args = append(args, "--redis", options.Redis.URL())
 		}
-		e.Process = Command(t, options.Env, args...)
+		e.Process = Command(t, options.Env, append(args, options.ExtprocArgs...)...)
 	}
 	for _, e := range g.Extprocs {
 		Eventually(t, "the extproc is healthy", func() bool { return Fetch("http://"+e.Admin+"/healthz") != "" })

@@ -9,6 +9,7 @@ import (
 	"io"
 	"math"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -31,8 +32,11 @@ func ReadLines(from io.Reader, parse func(line []byte) (request Request, isReque
 	number := 1
 	for ; lines.Scan(); number++ {
 		line := bytes.TrimSpace(bytes.TrimPrefix(lines.Bytes(), []byte("\ufeff")))
-		if len(line) == 0 {
+		if len(line) == 0 || line[0] == '#' {
 			continue
+		}
+		if bytes.IndexByte(line, '\r') >= 0 {
+			return nil, fmt.Errorf("line %d: it holds a carriage return; save the file with LF or CRLF line ends", number)
 		}
 		switch request, isRequest, err := parse(line); {
 		case err != nil:
@@ -57,11 +61,22 @@ func ReadLines(from io.Reader, parse func(line []byte) (request Request, isReque
 	return requests, nil
 }
 
+// asCount accepts the 3.0 that data frames write for 3. A count that is out of range stays so, for ReadLines to refuse.
+func asCount(n float64) (count int, whole bool) {
+	return int(min(max(n, -1), mostTokens+1)), n == math.Trunc(n)
+}
+
 // DecodeLine reads one line of JSON into a struct, and words its errors for the author of the trace.
 func DecodeLine(line []byte, into any) error {
 	err := json.Unmarshal(line, into)
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && wrong.Field != "" {
+		if strings.HasPrefix(wrong.Value, "number ") {
+			return fmt.Errorf("%s is the %.40s; write a whole number, with digits alone", wrong.Field, wrong.Value)
+		}
 		return fmt.Errorf("%s can't be a JSON %s", wrong.Field, wrong.Value)
+	}
+	if wrong, ok := errors.AsType[*time.ParseError](err); ok {
+		return fmt.Errorf("the time %.40q is not like 2027-01-02T15:04:05.678Z", wrong.Value)
 	}
 	if err != nil {
 		return fmt.Errorf("it is not a request in JSON, which takes one object on each line: %w", err)
@@ -75,8 +90,8 @@ func ReadMooncake(from io.Reader) ([]Request, error) {
 	requests, err := ReadLines(from, func(line []byte) (Request, bool, error) {
 		var fields struct {
 			Timestamp *float64 `json:"timestamp"`
-			Input     *int     `json:"input_length"`
-			Output    *int     `json:"output_length"`
+			Input     *float64 `json:"input_length"`
+			Output    *float64 `json:"output_length"`
 			Blocks    []uint64 `json:"hash_ids"`
 		}
 		if err := DecodeLine(line, &fields); err != nil {
@@ -88,7 +103,12 @@ func ReadMooncake(from io.Reader) ([]Request, error) {
 		if math.Abs(*fields.Timestamp) > latestMillisecond {
 			return Request{}, false, fmt.Errorf("timestamp %g is not a time in milliseconds", *fields.Timestamp)
 		}
-		return Request{At: seconds(*fields.Timestamp / 1000), Prompt: *fields.Input, Output: *fields.Output, Blocks: fields.Blocks}, true, nil
+		prompt, wholePrompt := asCount(*fields.Input)
+		output, wholeOutput := asCount(*fields.Output)
+		if !wholePrompt || !wholeOutput {
+			return Request{}, false, errors.New("input_length and output_length must be whole numbers")
+		}
+		return Request{At: seconds(*fields.Timestamp / 1000), Prompt: prompt, Output: output, Blocks: fields.Blocks}, true, nil
 	})
 	var width time.Duration
 	for rest := requests; len(rest) > 0; {

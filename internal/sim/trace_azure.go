@@ -23,8 +23,8 @@ var (
 	wordBreaks = strings.NewReplacer(" ", "", "_", "", "-", "")
 	// Forms that put the day or the month first are left out, since they can't be told apart.
 	timeLayouts = []string{time.DateTime, "2006-01-02 15:04:05Z07:00", "2006-01-02 15:04:05Z0700", "2006/01/02 15:04:05"}
-	// Some tools write 3 as 3.0 or 3.00. Three zeros may mean thousands.
-	zeroFraction = regexp.MustCompile(`\.00?$`)
+	// Some tools write 3 as 3.0 or 3.00E+00, but 3.000 may mean three thousand.
+	maybeThousands = regexp.MustCompile(`\.\d{3}$`)
 )
 
 // ReadAzure reads the CSV of the Azure LLM inference traces, also as a spreadsheet saves it: with columns in any
@@ -81,7 +81,7 @@ func (t *azureTable) parse(line []byte) (request Request, isRequest bool, err er
 		return request, false, nil
 	}
 	fields, err := t.fields(line)
-	if err != nil || line[0] == '#' || strings.Join(fields, "") == "" {
+	if err != nil || strings.Join(fields, "") == "" {
 		return request, false, err
 	}
 	if len(fields) <= slices.Max(t.places) || len(fields) > t.width && strings.Join(fields[t.width:], "") != "" {
@@ -95,7 +95,9 @@ func (t *azureTable) parse(line []byte) (request Request, isRequest bool, err er
 	}
 	for i, count := range []*int{&request.Prompt, &request.Output} {
 		text := fields[t.places[i+1]]
-		if *count, err = strconv.Atoi(zeroFraction.ReplaceAllString(text, "")); err != nil {
+		number, err := strconv.ParseFloat(text, 64)
+		var whole bool
+		if *count, whole = asCount(number); err != nil || !whole || maybeThousands.MatchString(text) {
 			return request, false, fmt.Errorf("%s %.40q is not a whole number; write digits alone, as in 1500", azureColumns[i+1], text)
 		}
 	}

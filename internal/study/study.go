@@ -48,7 +48,9 @@ type Study struct {
 	Backends []Backend
 	// Unpriced names the backends whose targets state no price, and so count as free.
 	Unpriced []string
-	Setup    sim.Setup
+	// Ignored names what the config has that bears on cost and is not simulated.
+	Ignored []string
+	Setup   sim.Setup
 
 	// targets are those that the requests may reach, the fallback's included.
 	targets []*routing.Target
@@ -63,15 +65,15 @@ func New(options Options) (*Study, error) {
 	if err != nil {
 		return nil, err
 	}
-	record := xds.BuildRecord(cfg.Config, cfg.Gateway.Region)
+	record := xds.BuildRecord(cfg, cfg.Gateway.Region)
 	s := &Study{Setup: sim.Setup{
 		Record: record, Tenant: options.Tenant, Seed: options.Seed, Gateways: slices.Repeat([]string{record.Region}, options.Replicas),
 	}}
 	if err := s.chooseModel(options.Model); err != nil {
 		return nil, err
 	}
-	s.Unpriced = cfg.Unpriced[string(s.Model.Name)]
-	if err := s.describeBackends(cfg.Config, options.BackendsFile); err != nil {
+	s.settlePrices(cfg)
+	if err := s.describeBackends(cfg, options.BackendsFile); err != nil {
 		return nil, err
 	}
 	if err := s.loadTrace(options); err != nil {
@@ -126,6 +128,29 @@ func (s *Study) chooseModel(name string) error {
 		return fmt.Errorf("no target of model %q may serve these requests, which are simulated as chat completions", name)
 	}
 	return nil
+}
+
+// settlePrices takes from the routers the parts of a price that the simulator does not bill, so that they steer by what is counted.
+func (s *Study) settlePrices(cfg *config.Config) {
+	ignore := func(what string, present bool) {
+		if present && !slices.Contains(s.Ignored, what) {
+			s.Ignored = append(s.Ignored, what)
+		}
+	}
+	for _, target := range s.targets {
+		price := &target.Price
+		ignore("prices by time of day", len(target.TimedPrices) > 0)
+		ignore("transfer prices", price.Transfer > 0)
+		ignore("cold-start fees", price.ColdStart > 0)
+		target.TimedPrices, price.Transfer, price.ColdStart, price.ColdAfter = nil, 0, 0, 0
+	}
+	ignore("prices.url", cfg.Prices.URL != "")
+	ignore("budgets", s.Setup.Record.AnyBudget())
+	for _, target := range cfg.Models[string(s.Model.Name)].Targets {
+		if target.Tariff.Input == nil {
+			s.Unpriced = append(s.Unpriced, target.Backend)
+		}
+	}
 }
 
 func listed(names iter.Seq[string]) string { return strings.Join(slices.Sorted(names), ", ") }

@@ -9,6 +9,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"time"
 
 	"github.com/tidwall/gjson"
@@ -27,6 +28,9 @@ const (
 	longestTrace     = 35 * 24 * time.Hour
 	largestMeanCount = 1_000_000
 )
+
+// preamble is the blank lines and comments that come before what shows a trace's form.
+var preamble = regexp.MustCompile(`^(\s|#.*\n)*`)
 
 func (s *Study) loadTrace(options Options) (err error) {
 	if !(options.Load >= 0.001 && options.Load <= 10000) {
@@ -80,9 +84,11 @@ func (s *Study) readFile(path string) ([]sim.Request, error) {
 	}
 
 	form, read := "Azure CSV", sim.ReadAzure
-	switch start = bytes.TrimSpace(start); {
+	switch start = preamble.ReplaceAll(start, nil); {
 	case len(start) == 0:
 		return nil, fmt.Errorf("%s is empty", path)
+	case start[0] == '`':
+		return nil, fmt.Errorf("%s starts with a Markdown code fence; remove the lines that start with ```", path)
 	case bytes.IndexByte(start, 0) >= 0:
 		return nil, fmt.Errorf("%s is not text; unpack it if it is compressed, or save it as CSV or JSON lines in UTF-8", path)
 	case start[0] == '[':
@@ -109,7 +115,7 @@ func (s *Study) readLog(from io.Reader) ([]sim.Request, error) {
 		if lineErr = sim.DecodeLine(line, &entry); lineErr == nil {
 			lineErr = entry.Check()
 		}
-		if lineErr != nil || entry.Outcome != llm.Success.String() {
+		if lineErr != nil || entry.Outcome != llm.Success.String() || entry.Endpoint == llm.CountTokens.String() {
 			return sim.Request{}, false, lineErr
 		}
 		if routing.Pattern(entry.Model) != s.Model.Name || s.Setup.Tenant != "" && entry.Tenant != s.Setup.Tenant {

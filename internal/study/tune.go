@@ -26,6 +26,10 @@ type knob struct {
 var priceKnob = knob{"price", func(t *routing.Tuning) *float64 { return &t.Price }, []float64{0.025, 0.05, 0.1, 0.2, 0.3, 0.4, 0.6, 0.8, 1.6, 3.2, 6.4}}
 
 var knobs = map[routing.Strategy]knob{
+	routing.Adaptive: {
+		"allowed_misses", func(t *routing.Tuning) *float64 { return &t.AllowedMisses },
+		[]float64{0.005, 0.01, 0.02, 0.03, 0.035, 0.04, 0.045, 0.05},
+	},
 	routing.Score: priceKnob, routing.Argmin: priceKnob, routing.Utility: priceKnob,
 }
 

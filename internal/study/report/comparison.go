@@ -23,8 +23,8 @@ func (c Comparison) WriteText(out io.Writer) error {
 	return page.writeTo(out)
 }
 
-// WriteJSON prints one object.
-func (c Comparison) WriteJSON(out io.Writer) error {
+// JSON is the value to encode.
+func (c Comparison) JSON() any {
 	type target struct {
 		Backend string  `json:"backend"`
 		Share   float64 `json:"share"`
@@ -45,11 +45,11 @@ func (c Comparison) WriteJSON(out io.Writer) error {
 		}
 		runs = append(runs, run{r.Strategy, r.Requests, study.FiguresOf(r.Result), r.CacheHitRate, targets})
 	}
-	return writeJSON(out, struct {
+	return struct {
 		jsonPremises
 		CombinedAvailability float64 `json:"combined_availability"`
 		Strategies           []run   `json:"strategies"`
-	}{premisesAsJSON(c.Study), c.Study.CombinedAvailability(), runs})
+	}{premisesAsJSON(c.Study), c.Study.CombinedAvailability(), runs}
 }
 
 func (c Comparison) figures() (figures []study.Figures) {

@@ -92,6 +92,9 @@ func assumptions(s *study.Study) (lines []string) {
 	if s.Unpriced != nil {
 		lines = append(lines, fmt.Sprintf("The config has no price for %s, so requests there count as free.", english.WordSeries(s.Unpriced, "and")))
 	}
+	if s.Ignored != nil {
+		lines = append(lines, fmt.Sprintf("Not simulated: %s.", english.WordSeries(s.Ignored, "and")))
+	}
 	return lines
 }
 

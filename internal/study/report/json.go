@@ -1,9 +1,6 @@
 package report
 
 import (
-	"encoding/json"
-	"io"
-
 	"tradewind/internal/routing"
 	"tradewind/internal/sim"
 	"tradewind/internal/study"
@@ -23,6 +20,7 @@ type jsonPremises struct {
 	Seed          uint64        `json:"seed"`
 	Backends      []jsonBackend `json:"backends"`
 	Unpriced      []string      `json:"unpriced,omitempty"`
+	Ignored       []string      `json:"not_simulated,omitempty"`
 	Faults        []jsonFault   `json:"faults,omitempty"`
 }
 
@@ -53,7 +51,7 @@ func premisesAsJSON(s *study.Study) jsonPremises {
 	p := jsonPremises{
 		Model: s.Setup.Model, Tenant: s.Setup.Tenant, SLOFirstToken: s.Model.SLO.FirstToken.Seconds(), SLOTotal: s.Model.SLO.Total.Seconds(),
 		Trace: s.Trace, Requests: len(s.Setup.Requests), Length: s.Length.Seconds(), WarmUp: s.Setup.WarmUp.Seconds(),
-		Replicas: len(s.Setup.Gateways), Seed: s.Setup.Seed, Unpriced: s.Unpriced,
+		Replicas: len(s.Setup.Gateways), Seed: s.Setup.Seed, Unpriced: s.Unpriced, Ignored: s.Ignored,
 	}
 	for _, b := range s.Backends {
 		p.Backends = append(p.Backends, jsonBackend{
@@ -65,11 +63,4 @@ func premisesAsJSON(s *study.Study) jsonPremises {
 		p.Faults = append(p.Faults, jsonFault{e.Kind, e.Backend, e.At.Seconds(), e.For.Seconds(), e.Factor, e.Price})
 	}
 	return p
-}
-
-func writeJSON(out io.Writer, report any) error {
-	encoder := json.NewEncoder(out)
-	encoder.SetIndent("", "  ")
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(report)
 }

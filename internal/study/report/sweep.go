@@ -37,8 +37,8 @@ func (s Sweep) WriteText(out io.Writer) error {
 	return page.writeTo(out)
 }
 
-// WriteJSON prints one object, whose best is null if no value holds the SLO.
-func (s Sweep) WriteJSON(out io.Writer) error {
+// JSON is the value to encode. Its best is null if no value holds the SLO.
+func (s Sweep) JSON() any {
 	type point struct {
 		Value float64 `json:"value"`
 		study.Figures
@@ -51,7 +51,7 @@ func (s Sweep) WriteJSON(out io.Writer) error {
 	if s.Best >= 0 {
 		best = &curve[s.Best]
 	}
-	return writeJSON(out, struct {
+	return struct {
 		jsonPremises
 		Strategy routing.Strategy `json:"strategy"`
 		Setting  string           `json:"setting"`
@@ -59,7 +59,7 @@ func (s Sweep) WriteJSON(out io.Writer) error {
 		Curve    []point          `json:"curve"`
 		Best     *point           `json:"best"`
 		Lines    []string         `json:"config_lines,omitempty"`
-	}{premisesAsJSON(s.Study), s.Strategy, s.Setting, s.Seeds, curve, best, s.Lines})
+	}{premisesAsJSON(s.Study), s.Strategy, s.Setting, s.Seeds, curve, best, s.Lines}
 }
 
 // Failure says that no value holds the SLO, and is nil if one does.

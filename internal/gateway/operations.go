@@ -1,0 +1,36 @@
+package gateway
+
+import (
+	"context"
+	"net/url"
+
+	"tradewind/internal/admin"
+	"tradewind/internal/overrides"
+	"tradewind/internal/routing"
+	"tradewind/internal/status"
+	"tradewind/xds"
+)
+
+// addOperations adds status and the overrides.
+func (c *control) addOperations(ctx context.Context) error {
+	keeper, err := overrides.Open(ctx, overrides.Options{
+		Replica: c.replica, Metrics: c.metrics,
+		Record: func() *routing.Record { return xds.BuildRecord(c.server.Config(), c.Region) },
+		Amend: func(ctx context.Context, amend func(*routing.Record)) error {
+			return c.server.Amend(ctx, "overrides", amend)
+		},
+	})
+	if err != nil {
+		return err
+	}
+	watcher := status.NewWatcher(status.Options{
+		Replica: c.replica, HasRedis: c.server.Config().Redis != "", Region: c.Region, Server: c.server, Overrides: keeper,
+	})
+	c.jobs = append(c.jobs, keeper.Run, watcher.Run)
+	c.calls = append(c.calls,
+		admin.Get("status", func(context.Context, url.Values) (status.Status, error) { return watcher.Status(), nil }),
+		admin.Post("disable", keeper.Disable), admin.Post("drain", keeper.Drain),
+		admin.Post("enable", keeper.Enable), admin.Post("weight", keeper.Weigh),
+	)
+	return nil
+}
