@@ -30,7 +30,7 @@ const (
 )
 
 // preamble is the blank lines and comments that come before what shows a trace's form.
-var preamble = regexp.MustCompile(`^(\s|#.*\n)*`)
+var preamble = regexp.MustCompile(`^(\s|(#|//).*\n)*`)
 
 func (s *Study) loadTrace(options Options) (err error) {
 	if !(options.Load >= 0.001 && options.Load <= 10000) {

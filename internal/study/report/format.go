@@ -59,7 +59,7 @@ func premises(s *study.Study) []string {
 	}
 	lines := []string{
 		fmt.Sprintf("%s. SLO: %s. %s, seed %d.", subject, sloText(s.Model.SLO), english.Plural(len(s.Setup.Gateways), "replica", ""), s.Setup.Seed),
-		fmt.Sprintf("Trace: %s, %s %s in %v. The first %v are not counted.", s.Trace, humanize.Comma(int64(len(s.Setup.Requests))),
+		fmt.Sprintf("Trace: %s, %s %s in %v, of which %v is warm-up.", s.Trace, humanize.Comma(int64(len(s.Setup.Requests))),
 			english.PluralWord(len(s.Setup.Requests), "request", ""), s.Length.Round(time.Second), s.Setup.WarmUp),
 	}
 	for _, event := range s.Setup.Events {
