@@ -30,6 +30,8 @@ func startTwoXDS(t *testing.T, config string, redis *testbed.Redis) (*rig.Gatewa
 	second := rig.Command(t, nil, "xds", "-c", file, "--listen", address)
 	second.AwaitOutput("xds is serving")
 
+	// One goes by name, so that the lists mix the two forms.
+	address = strings.Replace(address, "127.0.0.1", "localhost", 1)
 	lists := []string{g.XDSAddress + "," + address, address + "," + g.XDSAddress}
 	for i, e := range g.Extprocs {
 		e.Kill()
