@@ -63,11 +63,12 @@ func awaitDrain(call adminCall, backend string) error {
 		}
 
 		progress := progressOf(&fleet, backend)
-		if fleet.Blind == "" {
+		switch {
+		case fleet.Blind == "":
 			lastSeen = time.Now()
-		} else if fleet.Blind == status.NoRedis || time.Since(lastSeen) > blindPeriod {
+		case fleet.Blind == status.NoRedis || time.Since(lastSeen) > blindPeriod:
 			return fmt.Errorf("the drain is in force, but can't be followed: %s", fleet.Blind)
-		} else {
+		default:
 			progress = drainProgress{max(shown.moved, 0), shown.inFlight, "can't follow it: " + fleet.Blind}
 		}
 		if progress.differsFrom(shown) {

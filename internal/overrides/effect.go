@@ -23,13 +23,13 @@ func checkEffect(subject Override, after *routing.Record) (warnings []string, er
 	var stranded, unweighted, cutOff []string
 	for _, target := range subject.targetsIn(after) {
 		model, name := target.Model, string(target.Model.Name)
-		if subject.Kind == Weight && model.Strategy != routing.Weighted {
+		switch {
+		case subject.Kind == Weight && model.Strategy != routing.Weighted:
 			unweighted = append(unweighted, name)
-		} else if subject.Kind == Weight && target.Weight > 0 {
-			continue
-		} else if !isServed(model, routing.Access{Scope: routing.Global}) {
+		case subject.Kind == Weight && target.Weight > 0:
+		case !isServed(model, routing.Access{Scope: routing.Global}):
 			stranded = append(stranded, name)
-		} else {
+		default:
 			cutOff = append(cutOff, tenantsCutOff(after, target)...)
 		}
 	}
