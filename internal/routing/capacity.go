@@ -38,10 +38,10 @@ type capacity struct {
 	rejectedAt    time.Time
 
 	// slowAbove is the load past which its answers came late. Zero is none.
-	slowAbove      float64
-	slowAt, neared time.Time
-	late           int
-	lateAt         time.Time
+	slowAbove         float64
+	slowAt, neared    time.Time
+	late              int
+	lateSince, lateAt time.Time
 
 	// usual holds the time that a unit of work takes, for first tokens and for plain replies.
 	usual [2]usualTime
@@ -133,7 +133,7 @@ func (c *capacity) answered(a answer, now time.Time) (late bool) {
 		usual.perWork += 0.75 * (took/a.work - usual.perWork)
 		c.late, c.slowAbove = 0, 0
 	case !a.started.Before(c.slowAt):
-		c.lateInACrowd(now)
+		c.lateInACrowd(a.started, now)
 	}
 	return late
 }
@@ -151,8 +151,12 @@ func (c *capacity) promptly(load int, withEase bool, now time.Time) {
 	}
 }
 
-func (c *capacity) lateInACrowd(now time.Time) {
-	if c.late, c.lateAt = c.late+1, now; c.late < lateToStrain {
+func (c *capacity) lateInACrowd(started, now time.Time) {
+	if c.late == 0 {
+		c.lateSince = now
+	}
+	// One stall, here or on the way, makes everything in flight late at once. Strain also delays what is sent afterwards.
+	if c.late, c.lateAt = c.late+1, now; c.late < lateToStrain || !started.After(c.lateSince) {
 		return
 	}
 	if !c.isSlow(now) {

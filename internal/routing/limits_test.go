@@ -55,6 +55,17 @@ func TestNothingIsRefusedWithoutStrain(t *testing.T) {
 	w.expectShare(w.run(time.Minute, 50), "", 0, 0)
 }
 
+func TestStallOfTheGatewayIsNotStrain(t *testing.T) {
+	w := newWorld(t, Score, 1, justA, nil)
+	w.run(time.Minute, 200)
+	const stall = 1500 * time.Millisecond
+	for i := range w.events {
+		w.events[i].at = w.events[i].at.Add(stall)
+	}
+	w.run(stall+200*time.Millisecond, 0)
+	w.expectShare(w.run(5*time.Second, 2000), "", 0, 0)
+}
+
 func TestDeclaredConcurrencyHoldsOverTheFleet(t *testing.T) {
 	w := newWorld(t, Score, 3, justA, func(r *Record) { r.Backends["a"].Limits.Concurrency = 30 })
 	w.run(time.Second, 0)

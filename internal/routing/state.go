@@ -104,7 +104,8 @@ func (s *targetState) backlog(now time.Time) float64 {
 // strain is how much slower than measured the target is likely to be at its present load.
 func (s *targetState) strain(now time.Time) float64 {
 	surge := float64(1+s.taken()) / (1 + s.estimates[usualLoad].mean)
-	return math.Sqrt(max(surge, 1)) * (1 + s.backlog(now))
+	// The last factor only breaks ties, which would otherwise go to whichever target is used to more.
+	return math.Sqrt(max(surge, 1)) * (1 + s.backlog(now)) * (1 + 1e-4*float64(s.taken()))
 }
 
 // failsProbes yields to any answer since: the collector may sit on another network than Envoy.
