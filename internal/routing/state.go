@@ -104,8 +104,8 @@ func (s *targetState) backlog(now time.Time) float64 {
 // strain is how much slower than measured the target is likely to be at its present load.
 func (s *targetState) strain(now time.Time) float64 {
 	surge := float64(1+s.taken()) / (1 + s.estimates[usualLoad].mean)
-	// The last factor only breaks ties, which would otherwise go to whichever target is used to more.
-	return math.Sqrt(max(surge, 1)) * (1 + s.backlog(now)) * (1 + 1e-4*float64(s.taken()))
+	// A little of the plain load counts too. Between equals, whichever was used to more would otherwise keep more.
+	return math.Sqrt(max(surge, 1)) * (1 + s.backlog(now)) * math.Pow(float64(1+s.taken()), 0.1)
 }
 
 // failsProbes yields to any answer since: the collector may sit on another network than Envoy.
