@@ -104,7 +104,8 @@ func (s *targetState) backlog(now time.Time) float64 {
 // strain is how much slower than measured the target is likely to be at its present load.
 func (s *targetState) strain(now time.Time) float64 {
 	surge := float64(1+s.taken()) / (1 + s.estimates[usualLoad].mean)
-	return math.Sqrt(max(surge, 1)) * (1 + s.backlog(now))
+	// A little of the plain load counts too. Between equals, whichever was used to more would otherwise keep more.
+	return math.Sqrt(max(surge, 1)) * (1 + s.backlog(now)) * math.Pow(float64(1+s.taken()), 0.1)
 }
 
 // failsProbes yields to any answer since: the collector may sit on another network than Envoy.
