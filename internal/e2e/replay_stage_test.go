@@ -65,6 +65,7 @@ func newStage(t *testing.T, options study.Options, config string) *stage {
 type answer struct {
 	firstToken, total time.Duration
 	cost              float64
+	backend           string
 }
 
 // play sends each request at its time, and judges those after the warm-up by what their clients saw.
@@ -74,6 +75,8 @@ func (s *stage) play() (figures study.Figures) {
 		mu                sync.Mutex
 		firstTokens, ends []float64
 		counted, met      float64
+		// delays are what the gateway and this machine added to the first tokens of providers, whose own times are known.
+		delays []float64
 	)
 	start := time.Now()
 	for i, request := range s.Setup.Requests {
@@ -92,6 +95,9 @@ func (s *stage) play() (figures study.Figures) {
 				return
 			}
 			firstTokens, ends = append(firstTokens, got.firstToken.Seconds()), append(ends, got.total.Seconds())
+			if b := replayBackends[got.backend]; b.Slots == 0 {
+				delays = append(delays, (got.firstToken-b.FirstToken).Seconds()-float64(request.Prompt)/b.PrefillRate)
+			}
 			if figures.CostPer1000 += got.cost; got.firstToken <= s.Model.SLO.FirstToken {
 				met++
 			}
@@ -102,13 +108,18 @@ func (s *stage) play() (figures study.Figures) {
 	if answered == 0 {
 		s.t.Fatal("no request was answered")
 	}
-	p95 := func(times []float64) float64 {
-		return slices.Sorted(slices.Values(times))[int(math.Ceil(0.95*answered))-1]
-	}
+	s.t.Logf("the gateway and this machine delayed first tokens by %.3fs at P95", p95(delays))
 	figures.CostPer1000 *= 1000 / answered
 	figures.FirstTokenP95, figures.TotalP95 = p95(firstTokens), p95(ends)
 	figures.Success, figures.WithinSLO, figures.HoldsSLO = answered/counted, met/counted, met/counted >= 0.95
 	return figures
+}
+
+func p95(times []float64) float64 {
+	if len(times) == 0 {
+		return math.NaN()
+	}
+	return slices.Sorted(slices.Values(times))[int(math.Ceil(0.95*float64(len(times))))-1]
 }
 
 func (s *stage) ask(number int, request sim.Request) (got answer, err error) {
@@ -139,7 +150,8 @@ func (s *stage) ask(number int, request sim.Request) (got answer, err error) {
 	if used.Output == 0 {
 		return got, fmt.Errorf("status %d, and no usage", response.StatusCode)
 	}
-	served := slices.IndexFunc(s.Backends, func(b study.Backend) bool { return b.Name == response.Header.Get(wire.BackendHeader) })
+	got.backend = response.Header.Get(wire.BackendHeader)
+	served := slices.IndexFunc(s.Backends, func(b study.Backend) bool { return b.Name == got.backend })
 	got.cost = s.Backends[served].Price.Of(used)
 	return got, lines.Err()
 }

@@ -14,26 +14,26 @@ import (
 	"tradewind/internal/study"
 )
 
-// The traffic would fill the shard about twice over, and its tokens are slow, so that a busy CPU changes little.
-// A simulated shard takes one token's time after the prompt, so its FirstToken is its TokenInterval.
+// The traffic would fill the shard about twice over. Times are in seconds rather than tenths, because a busy machine
+// adds tenths. A simulated shard takes one token's time after the prompt, so its FirstToken is its TokenInterval.
 var replayBackends = map[string]mock.Options{
-	"shard": {Slots: 24, PrefillRate: 10000, SerialPrefill: true, FirstToken: 100 * time.Millisecond, TokenInterval: 100 * time.Millisecond},
-	"cheap": {PrefillRate: 20000, FirstToken: 500 * time.Millisecond, TokenInterval: 120 * time.Millisecond},
-	"dear":  {PrefillRate: 20000, FirstToken: 300 * time.Millisecond, TokenInterval: 80 * time.Millisecond},
+	"shard": {Slots: 32, PrefillRate: 10000, SerialPrefill: true, FirstToken: 400 * time.Millisecond, TokenInterval: 400 * time.Millisecond},
+	"cheap": {PrefillRate: 2000, FirstToken: 2 * time.Second, TokenInterval: 480 * time.Millisecond},
+	"dear":  {PrefillRate: 5000, FirstToken: 1200 * time.Millisecond, TokenInterval: 320 * time.Millisecond},
 }
 
 func replayTraffic(length time.Duration) sim.Synthetic {
-	return sim.Synthetic{Length: length, PerSecond: 20, Prompt: 500, Output: 25}
+	return sim.Synthetic{Length: length, PerSecond: 20, Prompt: 500, Output: 8}
 }
 
 func TestReplayAgreesWithTheSimulator(t *testing.T) {
 	const seeds, tolerance = 5, 0.10
-	stage := newStage(t, study.Options{Synthetic: replayTraffic(150 * time.Second), Faults: []string{"outage:backend=shard,at=60s,for=30s"}}, `
+	stage := newStage(t, study.Options{Synthetic: replayTraffic(120 * time.Second), Faults: []string{"outage:backend=shard,at=40s,for=30s"}}, `
 backends: {shard: {url: "$shard"}, cheap: {url: "$cheap", probe: {metrics: false}}, dear: {url: "$dear", probe: {metrics: false}}}
 models:
   m:
     strategy: adaptive
-    slo: {first_token: 1s}
+    slo: {first_token: 4s}
     targets:
       - {backend: shard, price: {input: 0.01, output: 0.03}}
       - {backend: cheap, price: {input: 0.2, output: 0.4}}
@@ -59,7 +59,7 @@ models:
 	defer time.AfterFunc(outage.At, func() { broken.SetFault(mock.Fault{Kind: mock.FaultStatus, Status: http.StatusInternalServerError}) }).Stop()
 	defer time.AfterFunc(outage.At+outage.For, func() { broken.SetFault(mock.Fault{}) }).Stop()
 	measured := stage.play()
-	t.Logf("measured: %+.4v", measured)
+	t.Logf("measured: %.2f%% answered, %.2f%% within the SLO", 100*measured.Success, 100*measured.WithinSLO)
 
 	compare := func(what string, measured, simulated float64) {
 		off := measured/simulated - 1
@@ -82,7 +82,7 @@ backends: {shard: {url: "$shard", probe: {metrics: `+metrics+`}}, dear: {url: "$
 models:
   m:
     strategy: adaptive
-    slo: {first_token: 1s}
+    slo: {first_token: 4s}
     targets:
       - {backend: shard, price: {input: 0, output: 0}}
       - {backend: dear, price: {input: 0.9, output: 0.9}}`)
