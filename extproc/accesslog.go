@@ -9,6 +9,7 @@ import (
 	accesslogv3 "github.com/envoyproxy/go-control-plane/envoy/service/accesslog/v3"
 	"google.golang.org/protobuf/types/known/structpb"
 
+	"tradewind/internal/canary"
 	"tradewind/internal/llm"
 	"tradewind/internal/routing"
 	"tradewind/internal/spend"
@@ -56,6 +57,11 @@ func (l accessLog) settle(entry *datav3.HTTPAccessLogEntry) {
 	outcome := outcomeOf(entry, ticket, &bill, pieces)
 	ending := endingOf(entry, ticket, &outcome)
 	l.service.meter.Charge(&bill, &ending)
+	if mark := markIn(ticket); mark != 0 {
+		outcome.OnTrial = mark.Arm() == canary.NewArm
+		l.service.chargeArm(mark, &bill, &ending)
+		l.countRequest(mark, entry, ticket, &outcome)
+	}
 
 	target := record.Targets()[ticket[wire.TicketTarget].GetStringValue()]
 	if !picked || target == nil || common.GetResponseFlags().GetNoClusterFound() {

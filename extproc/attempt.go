@@ -8,6 +8,7 @@ import (
 
 	"google.golang.org/grpc"
 
+	"tradewind/internal/canary"
 	"tradewind/internal/llm"
 	"tradewind/internal/routing"
 	"tradewind/internal/spend"
@@ -32,6 +33,9 @@ type attempt struct {
 	dialect llm.Dialect
 	call    routing.Call
 	bill    spend.Bill
+	mark    canary.Mark
+	// outcome is set once the attempt has been settled here.
+	outcome llm.Class
 	// decided is closed when a queued call has its answer. It is made only when someone needs it.
 	decided     chan struct{}
 	makeDecided sync.Once
@@ -139,6 +143,7 @@ func (a *attempt) send(message *outbound) {
 // refuse ends the request with one of our own errors.
 func (a *attempt) refuse(refusal *llm.Error) {
 	a.service.metrics.errors.WithLabelValues(refusal.Code).Inc()
+	a.countRequest(true)
 	out := a.out.immediate(refusal.Status, refusal.Body(a.dialect), wire.RetryNo)
 	if refusal.RetryAfter > 0 {
 		out.header("retry-after", strconv.Itoa(int(math.Ceil(refusal.RetryAfter.Seconds()))))
@@ -152,6 +157,7 @@ func (a *attempt) settle(outcome routing.Outcome) {
 	a.service.router.End(&a.call, &outcome)
 	a.service.metrics.count(a.call.Target, &outcome)
 	a.charge(&outcome)
+	a.outcome = outcome.Class
 }
 
 // Decided implements routing.Owner.

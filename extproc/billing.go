@@ -45,6 +45,7 @@ func (a *attempt) charge(outcome *routing.Outcome) {
 		ending.Shape.Preamble = ending.ReplyBytes
 	}
 	a.service.meter.Charge(&a.bill, &ending)
+	a.service.chargeArm(a.mark, &a.bill, &ending)
 }
 
 func billIn(ticket map[string]*structpb.Value) (spend.Bill, bool) {

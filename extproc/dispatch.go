@@ -26,11 +26,13 @@ func (a *attempt) onRequestBody() {
 		a.refuse(refusal)
 		return
 	}
+	a.joinArm(&body)
 	// The wait for room is well within Envoy's message timeout.
 	if !a.service.router.Start(call) {
 		select {
 		case <-a.whenDecided():
 		case <-a.stream.Context().Done():
+			a.countRequest(false)
 			a.done = true
 			return
 		}
@@ -80,6 +82,7 @@ func (a *attempt) writeTicket(ticket ticketWriter) {
 	ticket.text(wire.TicketTarget, call.Target.ID)
 	ticket.flag(wire.TicketOpen, true)
 	ticket.bill(&a.bill)
+	a.noteArm(ticket)
 	if !call.Stream {
 		return
 	}

@@ -129,7 +129,7 @@ func (a *attempt) followEarlierCalls(body *llm.Request) (refusal *llm.Error) {
 			return refusal
 		}
 	}
-	if session := cmp.Or(a.head.session, body.CacheKey()); session != "" {
+	if session := a.session(body); session != "" {
 		call.Affinity = routing.SessionAffinity(call.Tenant, session)
 	} else {
 		parts := body.PromptParts()
@@ -137,6 +137,8 @@ func (a *attempt) followEarlierCalls(body *llm.Request) (refusal *llm.Error) {
 	}
 	return nil
 }
+
+func (a *attempt) session(body *llm.Request) string { return cmp.Or(a.head.session, body.CacheKey()) }
 
 // noteStateIn remembers where the state in part of a plain reply came from. The id stands at the reply's start.
 func (a *attempt) noteStateIn(part []byte, isStart bool) {

@@ -156,6 +156,7 @@ func (a *attempt) onFirstToken() {
 	}
 	a.runOn(func(ticket ticketWriter) {
 		ticket.number(wire.TicketFirstToken, took)
+		a.noteWait(ticket)
 		ticket.number(wire.TicketPreamble, float64(a.reply.opening.Shape.Preamble))
 		ticket.number(wire.TicketEventSize, float64(a.reply.opening.Shape.Event))
 	})
@@ -224,6 +225,7 @@ func (a *attempt) runOn(note func(ticketWriter)) {
 
 // finishSettled lets a reply through whose outcome has been settled here.
 func (a *attempt) finishSettled() {
+	a.countRequest(a.outcome != llm.Success)
 	a.release(func(ticket ticketWriter) { ticket.flag(wire.TicketOpen, false) })
 	a.done = true
 }

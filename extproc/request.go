@@ -17,11 +17,13 @@ type requestHead struct {
 	path, query             string
 	isGet, isPost           bool
 	tenant, scope, priority string
-	session, tried          string
+	session, tried, arrival string
 	attempt                 int
 	elapsed                 time.Duration
 	contentLength           int64
 	anthropic, coded        bool
+	// received is set only with arrival.
+	received time.Time
 }
 
 func (h *requestHead) read(name, value []byte) {
@@ -47,6 +49,8 @@ func (h *requestHead) read(name, value []byte) {
 		h.session = string(value)
 	case wire.TriedHeader:
 		h.tried = string(value)
+	case wire.ArrivalHeader:
+		h.arrival, h.received = string(value), time.Now()
 	case wire.AttemptHeader:
 		h.attempt = wholeNumber(value)
 	case wire.ElapsedHeader:

@@ -20,6 +20,7 @@ import (
 	"google.golang.org/grpc/health"
 	"google.golang.org/grpc/health/grpc_health_v1"
 
+	"tradewind/internal/canary"
 	"tradewind/internal/routing"
 	"tradewind/internal/spend"
 	"tradewind/internal/store"
@@ -63,6 +64,7 @@ type Service struct {
 	record    atomic.Pointer[routing.Record]
 	handovers handovers
 	meter     *spend.Meter
+	arms      canary.Counter
 	origins   origins
 	metrics   *metrics
 	health    *health.Server
@@ -118,6 +120,7 @@ func (s *Service) Serve(ctx context.Context, listener net.Listener) error {
 	workers.Go(func() { s.share(background) })
 	workers.Go(func() { s.shareOrigins(background) })
 	workers.Go(func() { s.shareSpend(background) })
+	workers.Go(func() { s.arms.Run(background, s.Store, s.Name) })
 	workers.Go(func() { s.tick(background) })
 
 	failed := make(chan error, 1)
@@ -190,6 +193,7 @@ func (s *Service) followRecords(ctx context.Context, replicas []*grpc.ClientConn
 
 func (s *Service) load(record *routing.Record) {
 	defer s.metrics.records.Inc()
+	s.arms.Load(record)
 	s.router.Load(record)
 	if before := s.record.Swap(record); before != nil {
 		s.metrics.forget(before, record)

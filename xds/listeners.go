@@ -66,7 +66,7 @@ func (b *builder) frontListener() *listenerv3.Listener {
 	manager.Http2ProtocolOptions = &corev3.Http2ProtocolOptions{InitialStreamWindowSize: wrapperspb.UInt32(connectionBuffer)}
 	manager.EarlyHeaderMutationExtensions = []*corev3.TypedExtensionConfig{extension("strip", &earlymutationv3.HeaderMutation{
 		Mutations: append(
-			mutateRemove(wire.ClusterHeader, wire.TriedHeader, wire.ElapsedHeader, wire.IdleHeader),
+			mutateRemove(wire.ClusterHeader, wire.TriedHeader, wire.ElapsedHeader, wire.ArrivalHeader, wire.IdleHeader),
 			mutateRemovePrefix("x-envoy-"),
 		),
 	})}

@@ -98,6 +98,9 @@ func (b *builder) frontRoute() *routev3.Route {
 	route := forward(anyPath(), action)
 	route.Metadata = metadataOf(map[string]any{"code": llm.CodeGateway, "max_body": strconv.FormatInt(b.config.Gateway.MaxBody, 10)})
 	route.RequestHeadersToAdd = []*corev3.HeaderValueOption{setHeader("content-type", "application/json")}
+	if b.record.AnyTrial() {
+		route.RequestHeadersToAdd = append(route.RequestHeadersToAdd, setHeader(wire.ArrivalHeader, "%START_TIME(%s%9f)%"))
+	}
 	route.ResponseHeadersToAdd = []*corev3.HeaderValueOption{setHeader(wire.AttemptsHeader, "%UPSTREAM_REQUEST_ATTEMPT_COUNT%")}
 	route.RequestHeadersToRemove = slices.Clone(clientOnlyHeaders)
 	// With tenants, the key filter has overwritten whatever the client put in TenantHeader.

@@ -101,7 +101,7 @@ func (t *tally) slower(kind wait, slo limits, doubt float64) string {
 	oldP95, newP95 := t[OldArm].sum().Waits[kind].p95(), t[NewArm].sum().Waits[kind].p95()
 	bar := max(slo[kind], time.Duration(slowerMargin*float64(oldP95)))
 	old, canary := t.estimates(func(g *group) (float64, float64) { return g.Waits[kind].above(bar), g.Waits[kind].count() })
-	if slo[kind] == 0 || newP95 <= bar || !canary.exceeds(old, doubt) {
+	if slo[kind] == 0 || !canary.exceedsShare(allowedMisses, doubt) || !canary.exceeds(old, doubt) {
 		return ""
 	}
 	return fmt.Sprintf("its P95 for %s was %s, against %s, and misses the SLO of %s",

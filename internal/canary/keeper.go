@@ -141,9 +141,9 @@ func overtaken(c *Canary, cfg *config.Config) string {
 	case !exists:
 		return "the model was removed from the config"
 	case model.Policy() == c.Configured:
-		err := model.CheckStrategy(c.InForce().Strategy)
+		err := cfg.CheckStrategy(c.Model, c.InForce().Strategy)
 		if c.State == Running {
-			err = cmp.Or(err, model.CheckStrategy(c.New.Strategy))
+			err = cmp.Or(err, cfg.CheckStrategy(c.Model, c.New.Strategy))
 		}
 		if err != nil {
 			return "after an edit of the config, " + err.Error()

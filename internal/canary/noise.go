@@ -50,3 +50,8 @@ func (e estimate) exceeds(other estimate, standardErrors float64) bool {
 	pooled := (e.variance*e.count*e.count + other.variance*other.count*other.count) / (e.count * other.count)
 	return e.mean-other.mean > standardErrors*math.Sqrt(max(e.variance+other.variance, pooled))
 }
+
+// exceedsShare is exceeds for a share of requests and a fixed limit.
+func (e estimate) exceedsShare(limit, standardErrors float64) bool {
+	return e.mean-limit > standardErrors*math.Sqrt(max(e.variance, limit*(1-limit)/e.count))
+}

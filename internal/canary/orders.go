@@ -44,11 +44,11 @@ type Receipt struct {
 
 // Start checks an order and gives the new policy its first share.
 func (k *Keeper) Start(ctx context.Context, order StartOrder) (Receipt, error) {
-	models := k.options.Config().Models
-	model, exists := models[order.Model]
+	cfg := k.options.Config()
+	model, exists := cfg.Models[order.Model]
 	if !exists {
 		advice := ""
-		if meant, found := config.Closest(order.Model, maps.Keys(models)); found {
+		if meant, found := config.Closest(order.Model, maps.Keys(cfg.Models)); found {
 			advice = "; did you mean " + meant + "?"
 		}
 		return Receipt{}, admin.Refuse(http.StatusNotFound, "the config has no model %q%s", order.Model, advice)
@@ -68,7 +68,7 @@ func (k *Keeper) Start(ctx context.Context, order StartOrder) (Receipt, error) {
 		if found && before.Configured == c.Configured {
 			c.Old = before.InForce()
 		}
-		if c.New, err = model.VaryPolicy(c.Old, order.Strategy, order.Tuning); err != nil {
+		if c.New, err = cfg.VaryPolicy(c.Model, c.Old, order.Strategy, order.Tuning); err != nil {
 			return nil, admin.Refuse(http.StatusBadRequest, "%v", err)
 		}
 		switch blind := k.options.Blind(); {

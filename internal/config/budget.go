@@ -2,6 +2,7 @@ package config
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -60,25 +61,31 @@ func requirePrices(v *value, m *Model, reason, otherwise string, covered func(Ba
 	if v.top.field("prices").isBroken() {
 		return
 	}
-	embeddingsAlone := llm.EndpointSet(0).With(llm.Embeddings)
 	for i, written := range v.field("targets").each() {
 		target, price := m.Targets[i], written.field("price")
 		backend, known := v.config.Backends[target.Backend]
 		if !known || !covered(backend) || v.unpriced[written] || (price.isBroken() && len(price.children) == 0) {
 			continue
 		}
-		var missing []string
-		if target.Tariff.Input == nil && !price.has("input") {
-			missing = append(missing, "input")
-		}
-		if target.Tariff.Output == nil && !price.has("output") && backend.Endpoints != embeddingsAlone {
-			missing = append(missing, "output")
-		}
-		if len(missing) > 0 {
+		if missing := slices.DeleteFunc(target.missingRates(backend), price.has); len(missing) > 0 {
 			v.unpriced[written] = true
-			cmp.Or(price, written).failf("the target on backend %s has no %s price, and %s; "+
-				"write price: {input: …, output: …} in USD per million tokens (0 is a price), or %s",
-				quote(target.Backend), strings.Join(missing, " or "), reason, otherwise)
+			cmp.Or(price, written).failf("%s", target.askForRates(missing, reason, otherwise))
 		}
 	}
+}
+
+func (t Target) missingRates(backend Backend) (missing []string) {
+	if t.Tariff.Input == nil {
+		missing = append(missing, "input")
+	}
+	if embeddingsAlone := llm.EndpointSet(0).With(llm.Embeddings); t.Tariff.Output == nil && backend.Endpoints != embeddingsAlone {
+		missing = append(missing, "output")
+	}
+	return missing
+}
+
+func (t Target) askForRates(missing []string, reason, otherwise string) string {
+	return fmt.Sprintf("the target on backend %s has no %s price, and %s; "+
+		"write price: {input: …, output: …} in USD per million tokens (0 is a price), or %s",
+		quote(t.Backend), strings.Join(missing, " or "), reason, otherwise)
 }

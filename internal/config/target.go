@@ -65,14 +65,27 @@ func checkDistinctTargets(v *value, m *Model) {
 // checkPrices asks for every price that a strategy will compare, since any stand-in for a missing one
 // would steer traffic and money.
 func checkPrices(v *value, m *Model) {
-	if len(m.Targets) < 2 || !m.Strategy.Priced() || v.field("strategy").isBroken() {
+	if !m.comparesPrices() || v.field("strategy").isBroken() {
 		return
 	}
-	requirePrices(v, m, fmt.Sprintf("strategy %s compares prices", m.Strategy), "use strategy ordered or weighted", anyBackend)
+	requirePrices(v, m, m.whyPrices(), withoutPrices, anyBackend)
+}
+
+const (
+	withoutPrices = "use strategy ordered or weighted"
+	noWeights     = "every weight is 0, so strategy weighted has nothing to pick; raise one"
+)
+
+func (m Model) comparesPrices() bool { return len(m.Targets) > 1 && m.Strategy.Priced() }
+
+func (m Model) whyPrices() string { return fmt.Sprintf("strategy %s compares prices", m.Strategy) }
+
+func (m Model) lacksWeights() bool {
+	return m.Strategy == routing.Weighted && len(m.Targets) > 0 && !slices.ContainsFunc(m.Targets, func(t Target) bool { return t.Weight > 0 })
 }
 
 func checkWeights(v *value, m *Model) {
-	if m.Strategy == routing.Weighted && len(m.Targets) > 0 && !slices.ContainsFunc(m.Targets, func(t Target) bool { return t.Weight > 0 }) {
-		v.field("targets").failf("every weight is 0, so strategy weighted has nothing to pick; raise one")
+	if m.lacksWeights() {
+		v.field("targets").failf(noWeights)
 	}
 }

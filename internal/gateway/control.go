@@ -15,6 +15,7 @@ import (
 	"tradewind/internal/config"
 	"tradewind/internal/replicated"
 	"tradewind/internal/routing"
+	"tradewind/internal/status"
 	"tradewind/internal/store"
 	"tradewind/internal/trust"
 	"tradewind/xds"
@@ -50,6 +51,7 @@ type control struct {
 	metrics         *prometheus.Registry
 	listener, admin net.Listener
 	replica         replicated.Replica
+	watcher         *status.Watcher
 	// calls are the admin API, and jobs run until the context that they are given ends.
 	calls []admin.Call
 	jobs  []func(context.Context)
@@ -99,6 +101,7 @@ func newControl(ctx context.Context, o XDSOptions, extprocs []string) (_ *contro
 // features add their calls and jobs, and restore their state, before anything is served.
 var features = []func(*control, context.Context) error{
 	(*control).addOperations,
+	(*control).addCanaries,
 }
 
 func (c *control) start(ctx context.Context, group *errgroup.Group, healthy func() bool) {

@@ -26,7 +26,7 @@ func (c *control) addOperations(ctx context.Context) error {
 	watcher := status.NewWatcher(status.Options{
 		Replica: c.replica, HasRedis: c.server.Config().Redis != "", Region: c.Region, Server: c.server, Overrides: keeper,
 	})
-	c.jobs = append(c.jobs, keeper.Run, watcher.Run)
+	c.watcher, c.jobs = watcher, append(c.jobs, keeper.Run, watcher.Run)
 	c.calls = append(c.calls,
 		admin.Get("status", func(context.Context, url.Values) (status.Status, error) { return watcher.Status(), nil }),
 		admin.Post("disable", keeper.Disable), admin.Post("drain", keeper.Drain),

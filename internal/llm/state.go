@@ -45,6 +45,17 @@ func (r *Request) PromptParts() (parts [len(promptFields)][]byte) {
 	return parts
 }
 
+// FirstUserMessage is the raw value of the message that a conversation opens with, and so is the same in all its
+// turns. It is empty for a prompt that is not a list of messages.
+func (r *Request) FirstUserMessage() string {
+	for _, part := range r.PromptParts() {
+		if message := gjson.GetBytes(part, `#(role=="user")`); message.IsObject() {
+			return message.Raw
+		}
+	}
+	return ""
+}
+
 // CacheKey is the client's prompt_cache_key, if any.
 func (r *Request) CacheKey() string { return r.text(r.links.cacheKey) }
 

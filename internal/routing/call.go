@@ -25,6 +25,8 @@ type Request struct {
 	Thrift float64
 	// Origin is the backend that holds state which the request needs, if any.
 	Origin string
+	// OnTrial asks for the policy of the model's Trial, if it has one.
+	OnTrial bool
 	// Attempt counts from 1.
 	Attempt int
 	Tried   []Tried
@@ -48,10 +50,14 @@ func (req *Request) bind(record *Record) (refusal *llm.Error) {
 	if req.Priority, refusal = record.priorityOf(req.Tenant, req.AskedPriority); refusal != nil {
 		return refusal
 	}
-	if req.Model, refusal = record.ModelFor(req.Access, req.ModelName); refusal == nil && req.Elapsed >= req.Model.Timeouts.Total {
+	if req.Model, refusal = record.ModelFor(req.Access, req.ModelName); refusal != nil {
+		return refusal
+	}
+	req.Model = req.Model.arm(req.OnTrial)
+	if req.Access.asked = req.Model; req.Elapsed >= req.Model.Timeouts.Total {
 		return req.failed(http.StatusGatewayTimeout, llm.CodeTimeout, fmt.Sprintf("the total timeout of %s has passed", req.Model.Timeouts.Total))
 	}
-	return refusal
+	return nil
 }
 
 // Tried is an earlier attempt of the same request.

@@ -19,6 +19,8 @@ type Access struct {
 
 	// origin is the one backend that may serve the request, if it is not empty.
 	origin string
+	// asked is the request's model, under the policy that the request goes by.
+	asked *Model
 }
 
 // Knows reports whether the record can speak for a tenant. The empty name stands for a gateway without tenants.
@@ -143,7 +145,7 @@ func (a Access) exclude(target *Target, endpoint llm.Endpoint, needs []llm.Featu
 		return lacksEndpoint
 	case slices.ContainsFunc(needs, func(need llm.Feature) bool { return slices.Contains(target.Lacks, need) }):
 		return lacksFeature
-	case target.Weight == 0 && target.Model.Strategy == Weighted:
+	case target.Weight == 0 && a.modelOf(target).Strategy == Weighted:
 		return weightless
 	case backend.Disabled:
 		return disabled

@@ -25,7 +25,8 @@ const (
 
 // modelState is what one replica has seen of a model over all its targets.
 type modelState struct {
-	firstTokens, plainReplies histogram
+	// Both arms of a trial share these, since they decide when a target is hung.
+	firstTokens, plainReplies *histogram
 	// outputTokens is the usual length of an answer.
 	outputTokens float64
 	// thrift scales λ. It falls below 1 while the SLO is missed.
@@ -34,14 +35,14 @@ type modelState struct {
 }
 
 func newModelState() *modelState {
-	return &modelState{outputTokens: 200, thrift: 1, pursuit: newPursuit()}
+	return &modelState{firstTokens: new(histogram), plainReplies: new(histogram), outputTokens: 200, thrift: 1, pursuit: newPursuit()}
 }
 
 func (m *modelState) waits(stream bool) *histogram {
 	if stream {
-		return &m.firstTokens
+		return m.firstTokens
 	}
-	return &m.plainReplies
+	return m.plainReplies
 }
 
 // timeout is how long a first token, or a plain reply, can take before its target's silence means something.

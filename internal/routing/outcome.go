@@ -24,6 +24,8 @@ type Outcome struct {
 	// FirstToken is zero for a plain reply.
 	FirstToken time.Duration
 	Streamed   bool
+	// OnTrial is as in the Request.
+	OnTrial bool
 }
 
 // FirstToken notes that a stream has begun to answer, and returns how long that took.
@@ -48,7 +50,7 @@ func (r *Router) Unwatch(call *Call) {
 // answered notes a first token or a plain reply, which proves the target alive. slo is zero if none applies.
 func (r *Router) answered(call *Call, a answer, slo time.Duration, now time.Time) {
 	call.unlink()
-	state, model, took := r.stateOf(call.Target), r.modelStateOf(call.Target.Model), now.Sub(call.Started)
+	state, model, took := r.stateOf(call.Target), r.modelStateOf(call.Access.modelOf(call.Target)), now.Sub(call.Started)
 	state.lastAnswer, state.suspect = now, false
 	state.rejectsUsage = state.rejectsUsage || call.wasRefusedUsageBy(call.Target)
 	state.observe(usualLoad, float64(call.load), now)
@@ -75,6 +77,7 @@ func (r *Router) End(call *Call, o *Outcome) {
 	defer r.mu.Unlock()
 	now, state := r.clock(), r.stateOf(call.Target)
 	o.Endpoint, o.Tenant, o.Started, o.Estimated = call.Endpoint, call.Tenant, call.Started, call.PromptTokens
+	o.OnTrial = call.OnTrial
 	switch o.Class {
 	case llm.Success:
 		work := float64(o.Usage.Output + startUpTokens)
@@ -103,7 +106,8 @@ func (r *Router) Settle(target *Target, o *Outcome) {
 }
 
 func (r *Router) settle(target *Target, o *Outcome, now time.Time) {
-	state, model := r.stateOf(target), r.modelStateOf(target.Model)
+	arm := target.Model.arm(o.OnTrial)
+	state, model := r.stateOf(target), r.modelStateOf(arm)
 	if used := float64(o.Usage.Input + o.Usage.Output); used > 0 {
 		state.backend.charge(0, used-o.Estimated, now)
 		r.tenants[o.Tenant].charge(0, used-o.Estimated, now)
@@ -121,7 +125,7 @@ func (r *Router) settle(target *Target, o *Outcome, now time.Time) {
 		}
 		if o.Streamed && target.Model.SLO.Total > 0 {
 			model.judge(took > target.Model.SLO.Total)
-			model.pursuit.judge(target.Model, totalPart, took > target.Model.SLO.Total, now)
+			model.pursuit.judge(arm, totalPart, took > target.Model.SLO.Total, now)
 		}
 	case llm.Broken, llm.Cut:
 		state.fail(now)

@@ -1,6 +1,7 @@
 package routing
 
 import (
+	"cmp"
 	"math"
 	"time"
 )
@@ -128,7 +129,7 @@ func (r *Router) reportVerdicts(now time.Time) (verdicts map[Pattern][numParts]V
 // absorbVerdicts takes in what a peer has judged since its last report.
 func (r *Router) absorbVerdicts(from *peer) {
 	for name, latest := range from.latest.Verdicts {
-		model := r.record.Models[string(name)]
+		model := cmp.Or(r.record.Models[string(name)], r.record.onTrial[name])
 		if model == nil {
 			continue
 		}

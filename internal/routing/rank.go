@@ -80,7 +80,7 @@ func (r *Router) survey(req *Request, model *Model, claim bool, now time.Time) s
 		if target.Context > 0 && req.PromptTokens > float64(target.Context) {
 			standing = max(standing, doubtful) // The size is only an estimate, so it rules nothing out.
 		}
-		if standing == ready && r.hasHadItsShare(state, anyTrusted, now) {
+		if standing == ready && r.hasHadItsShare(state, model.Strategy, anyTrusted, now) {
 			standing = crowded
 		}
 		if standing < s.best {
@@ -169,10 +169,10 @@ func (r *Router) anyTrusted(req *Request, model *Model) bool {
 
 func (s *targetState) trusted() bool { return s.estimates[usualLoad].samples >= samplesToTrust }
 
-func (r *Router) hasHadItsShare(state *targetState, anyTrusted bool, now time.Time) bool {
+func (r *Router) hasHadItsShare(state *targetState, strategy Strategy, anyTrusted bool, now time.Time) bool {
 	if share := state.share(now); share < 1 && r.random.Float64() >= share {
 		return true
 	}
 	// Adaptive weighs a queue against the price of avoiding it.
-	return state.target.Model.Strategy != Adaptive && state.backlog(now) > 0 || anyTrusted && !state.trusted() && state.taken() >= untriedLoad
+	return strategy != Adaptive && state.backlog(now) > 0 || anyTrusted && !state.trusted() && state.taken() >= untriedLoad
 }

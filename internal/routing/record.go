@@ -25,6 +25,7 @@ type Record struct {
 	Statement Statement `json:"statement"`
 
 	patterns  []*Model
+	onTrial   map[Pattern]*Model
 	targets   map[string]*Target
 	anyLacks  bool
 	anyBudget bool
@@ -62,7 +63,9 @@ type Model struct {
 	Targets  []*Target `json:"targets"`
 	// Fallback is the exact name of another model, or empty.
 	Fallback string `json:"fallback,omitempty"`
-	Budget   Budget `json:"budget,omitzero"`
+	// Trial is set while a canary runs.
+	Trial  *Trial `json:"trial,omitempty"`
+	Budget Budget `json:"budget,omitzero"`
 }
 
 // Silence is the longest that a stream may send nothing. Envoy can't tell the wait for the first token
@@ -95,7 +98,7 @@ type Target struct {
 // QuotedNameFor is the model's name at the backend as a JSON string, for a client that asked for the model asked.
 // It is nil where the client's name passes through.
 func (t *Target) QuotedNameFor(asked *Model) []byte {
-	if t.BackendModel == "" && t.Model == asked {
+	if t.BackendModel == "" && t.Model.Name == asked.Name {
 		return nil
 	}
 	return t.quotedName
@@ -114,12 +117,14 @@ type Tenant struct {
 
 // Link fills in the fields that are derived from the others. It must be called once, before any other method.
 func (r *Record) Link() {
+	r.onTrial = map[Pattern]*Model{}
 	r.targets, r.anyBudget = map[string]*Target{}, len(r.Budgets()) > 0
 	for _, name := range slices.Sorted(maps.Keys(r.Models)) {
 		model := r.Models[name]
 		if model.Name = Pattern(name); !model.Name.Exact() {
 			r.patterns = append(r.patterns, model)
 		}
+		r.linkTrial(model)
 		for _, target := range model.Targets {
 			target.ID = TargetID(name, target.BackendName, target.BackendModel)
 			target.Backend, target.Model, target.Index = r.Backends[target.BackendName], model, len(r.targets)

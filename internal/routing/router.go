@@ -64,6 +64,7 @@ func (r *Router) Load(record *Record) {
 			models[model.Name] = newModelState()
 		}
 	}
+	r.loadTrials(record, models)
 	r.record, r.targets, r.models = record, targets, models
 	r.recheckQueue()
 }
@@ -114,7 +115,7 @@ func (r *Router) stateOf(target *Target) *targetState {
 }
 
 func (r *Router) modelStateOf(model *Model) *modelState {
-	if state := r.models[model.Name]; state != nil {
+	if state := r.models[model.learnsAs()]; state != nil {
 		return state
 	}
 	return newModelState()

@@ -24,6 +24,8 @@ const (
 	TriedHeader = "x-tradewind-tried"
 	// ElapsedHeader is the request's age in milliseconds.
 	ElapsedHeader = "x-tradewind-elapsed"
+	// ArrivalHeader tells requests apart, and is the same for every attempt of one. It is sent only while a canary runs.
+	ArrivalHeader = "x-tradewind-arrival"
 	// IdleHeader marks a stream, and picks the route that has its idle timeout.
 	IdleHeader = "x-tradewind-idle"
 	// AttemptHeader counts from 1.
@@ -60,6 +62,13 @@ const (
 	// TicketPreamble and TicketEventSize are an llm.StreamShape.
 	TicketPreamble  = "preamble"
 	TicketEventSize = "event_size"
+	// TicketCanary says where a canary counts the request. The next three come only with it.
+	TicketCanary = "canary"
+	// TicketLast says that Envoy will make no further attempt.
+	TicketLast = "last"
+	// TicketElapsed and TicketWaited are the request's age in seconds, at the attempt's start and at its first token.
+	TicketElapsed = "elapsed"
+	TicketWaited  = "waited"
 	// TicketKept and TicketFinished are written by the sieve.
 	TicketKept     = "kept"
 	TicketFinished = "finished"
