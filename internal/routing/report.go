@@ -133,8 +133,8 @@ func (s *targetState) report(now time.Time) *TargetReport {
 		return nil
 	}
 	account := &TargetReport{Cluster: backend.Cluster, KeyVersion: backend.KeyVersion, SeatsReport: s.seats.report(), Pauses: pauses}
-	account.Backlog = s.outlook.own
-	if account.Moved = s.evacuation.moved; backend.Drain != nil {
+	account.Backlog, account.Moved = s.outlook.own, s.evacuation.moved
+	if backend.Drain != nil {
 		account.Drain = &Drain{ID: backend.Drain.ID, Rate: backend.Drain.Rate, Moved: s.evacuation.moved}
 	}
 	if c := &s.capacity; !math.IsInf(c.limit(now), 1) {
