@@ -36,6 +36,7 @@ func newRootCommand() *cobra.Command {
 	root.AddCommand(
 		newDemoCommand(), newInitCommand(), newCheckCommand(), newRunCommand(),
 		newStatusCommand(), newDrainCommand(), newDisableCommand(), newEnableCommand(), newWeightCommand(),
+		newCostCommand(), newImportPricesCommand(),
 		newXDSCommand(), newExtprocCommand(), newEnvoyConfigCommand(), newMockCommand(), newHealthCommand(),
 	)
 	return root

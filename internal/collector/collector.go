@@ -12,10 +12,11 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"tradewind/internal/config"
+	"tradewind/internal/spend"
 	"tradewind/internal/store"
 )
 
-// Options is what a collector needs. Log and Metrics may be nil.
+// Options is what a collector needs. Log, Metrics and Charge may be nil.
 type Options struct {
 	// Config returns the current config, which is a new value after each reload.
 	Config func() *config.Config
@@ -25,7 +26,11 @@ type Options struct {
 	Holder  string
 	Log     *slog.Logger
 	Metrics prometheus.Registerer
+	Charge  Charger
 }
+
+// Charger books a paid probe of a target. The bill has neither its line nor its price yet.
+type Charger func(targetID string, bill spend.Bill, ending *spend.Ending)
 
 // timing holds every interval, so that tests can shorten them.
 type timing struct {

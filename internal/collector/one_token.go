@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"tradewind/internal/llm"
+	"tradewind/internal/routing"
+	"tradewind/internal/spend"
 	"tradewind/internal/wire"
 )
 
@@ -91,9 +93,20 @@ func (p *inferenceProber) post(ctx context.Context, s shape) (result, time.Durat
 	// A POST is not retried, so an idle connection that the server is just closing would pass for a failure.
 	defer p.client.close()
 	start := time.Now()
-	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { start = time.Now() }})
+	connected := false
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { start, connected = time.Now(), true }})
 	r := p.client.send(ctx, p.client.apiURL(s.endpoint.Suffix()), header, body, maxInferenceReply)
-	return r, time.Since(start)
+	took := time.Since(start)
+	if connected && p.Charge != nil {
+		p.charge(s.endpoint, len(body), r)
+	}
+	return r, took
+}
+
+func (p *inferenceProber) charge(endpoint llm.Endpoint, sent int, r result) {
+	bill := spend.Bill{Endpoint: endpoint, RequestBytes: float64(sent), Expected: routing.Tokens{Input: float64(sent) / llm.BytesPerToken, Output: 1}}
+	usage, failure := llm.JudgeReply(r.body)
+	p.Charge(p.id, bill, &spend.Ending{Class: failure.Class, Status: r.status, Usage: usage, ReplyBytes: int64(len(r.body))})
 }
 
 // judge finds a problem only where a client's request would fail too, since a problem takes traffic away.

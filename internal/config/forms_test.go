@@ -81,7 +81,8 @@ backends:
 models:
   priced: {targets: [{backend: a, price: {input: 0.02}}, {backend: b, price: {input: 0}}]}
   listed: {strategy: ordered, targets: [{backend: a}, {backend: b, weight: 0}]}`)
-	assertEqual(t, routing.Price{Input: 0.02, Cached: 0.02, CacheWrite: 0.02}, config.Models["priced"].Targets[0].Price)
+	price, _ := config.Models["priced"].Targets[0].Tariff.Resolve()
+	assertEqual(t, routing.Price{Input: 0.02, Cached: 0.02, CacheWrite: 0.02}, price)
 }
 
 func TestTenantModelsMustOverlapAModel(t *testing.T) {

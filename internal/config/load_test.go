@@ -60,6 +60,7 @@ func assertEqual(t *testing.T, want, got any) {
 func TestDefaults(t *testing.T) {
 	assertEqual(t, &Config{
 		Fleet:   "default",
+		Prices:  Prices{Every: 5 * time.Minute},
 		Gateway: Gateway{Listen: netip.MustParseAddrPort("127.0.0.1:8080"), MaxBody: 32 << 20, Attempts: 3, Extproc: []string{"127.0.0.1:9002"}},
 		Admin:   Admin{Listen: netip.MustParseAddrPort("127.0.0.1:9090")},
 		Backends: map[string]Backend{"a": {
@@ -80,7 +81,8 @@ func TestLoadFullConfig(t *testing.T) {
 		t.Fatal(err)
 	}
 	assertEqual(t, &Config{
-		Fleet: "prod",
+		Fleet:  "prod",
+		Prices: Prices{Every: 5 * time.Minute},
 		Gateway: Gateway{
 			Listen: netip.MustParseAddrPort("0.0.0.0:8443"), Region: "eu-frankfurt", MaxBody: 8 << 20, Attempts: 4,
 			Extproc: []string{"extproc-a:9002", "extproc-b:9002"},
@@ -117,8 +119,8 @@ func TestLoadFullConfig(t *testing.T) {
 				SLO:      routing.SLO{FirstToken: time.Second, Total: 30 * time.Second},
 				Timeouts: routing.Timeouts{FirstToken: 10 * time.Second, Idle: 90 * time.Second, Total: time.Hour},
 				Targets: []Target{
-					{Backend: "azure", Model: "oss", Price: routing.Price{Input: 0.15, Cached: 0.15, CacheWrite: 0.15, Output: 0.6, Request: 0.001}, Weight: 1500},
-					{Backend: "own", Weight: 1},
+					{Backend: "azure", Model: "oss", Tariff: Tariff{Rates: Rates{Input: new(0.15), Output: new(0.6), Request: new(0.001)}}, Weight: 1500},
+					{Backend: "own", Tariff: Tariff{Rates: Rates{Input: new(0.0), Output: new(0.0)}}, Weight: 1},
 				},
 			},
 			"claude-*": {

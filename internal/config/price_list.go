@@ -106,3 +106,20 @@ func checkPriceFileUsed(v *value, c *Config) {
 		written.failf("the file prices none of the targets; list them by backend, and then by the name that the backend is sent")
 	}
 }
+
+// LoadTargets reads a config for its backends and targets alone, so that their prices can be imported while the
+// config still lacks them, or its keys. Nothing else in the result can be relied on.
+func LoadTargets(path string) (*Config, error) {
+	data, err := readLimited(path)
+	if err != nil {
+		return Load(path)
+	}
+	r := newReader(path)
+	if node := r.parseDocument(data); node != nil {
+		r.readDocument(node)
+	}
+	if len(r.config.Backends) == 0 || len(r.config.Models) == 0 {
+		return r.result()
+	}
+	return &r.config, nil
+}

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"regexp"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -75,7 +76,8 @@ func TestCassettesPassThroughIntact(t *testing.T) {
 		replays[r.Header.Get("Replay")].play(w)
 	})
 	models := slices.Sorted(maps.Keys(replays))
-	g := rig.Start(t, rig.Options{Config: modelPerCase(models, "", player, rig.StartMock(t, mock.Options{}))})
+	g := rig.Start(t, rig.Options{Config: strings.ReplaceAll(modelPerCase(models, "", player, rig.StartMock(t, mock.Options{})),
+		"{backend: a}", "{backend: a, price: "+cassettePrice+"}")})
 
 	for _, model := range models {
 		t.Run(model, func(t *testing.T) {
@@ -99,6 +101,7 @@ func TestCassettesPassThroughIntact(t *testing.T) {
 				t.Fatalf("read %d input tokens from the recording, against what the manifest says", input)
 			}
 			expectMetered(t, g, model, input, output)
+			expectCassetteCost(t, g, label, c.cassette)
 		})
 	}
 }

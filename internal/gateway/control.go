@@ -53,6 +53,9 @@ type control struct {
 	// calls are the admin API, and jobs run until the context that they are given ends.
 	calls []admin.Call
 	jobs  []func(context.Context)
+	// lastWords run after every job has ended, while the store is still open.
+	lastWords   []func()
+	chargeProbe collector.Charger
 }
 
 // newControl takes the addresses of the extprocs if they are in this process, and otherwise nil.
@@ -99,6 +102,8 @@ func newControl(ctx context.Context, o XDSOptions, extprocs []string) (_ *contro
 // features add their calls and jobs, and restore their state, before anything is served.
 var features = []func(*control, context.Context) error{
 	(*control).addOperations,
+	(*control).addPrices,
+	(*control).addSpend,
 }
 
 func (c *control) start(ctx context.Context, group *errgroup.Group, healthy func() bool) {
@@ -124,6 +129,7 @@ func (c *control) start(ctx context.Context, group *errgroup.Group, healthy func
 	group.Go(func() error {
 		collector.Run(ctx, collector.Options{
 			Config: c.server.Config, Store: c.store, Region: c.Region, Holder: c.replica.Name, Log: c.Log, Metrics: c.metrics,
+			Charge: c.chargeProbe,
 		})
 		return nil
 	})
@@ -136,6 +142,9 @@ func (c *control) start(ctx context.Context, group *errgroup.Group, healthy func
 }
 
 func (c *control) close() {
+	for _, say := range c.lastWords {
+		say()
+	}
 	for _, part := range []interface{ Close() error }{c.store, c.listener, c.admin} {
 		if part != nil {
 			_ = part.Close() // The servers have closed their listeners already, unless they never started.

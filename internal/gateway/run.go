@@ -9,12 +9,14 @@ import (
 	"os"
 	"path/filepath"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"tradewind/envoy"
 	"tradewind/extproc"
 	"tradewind/internal/config"
+	"tradewind/internal/wire"
 )
 
 // Options configure `tradewind run`.
@@ -103,6 +105,8 @@ func Run(ctx context.Context, o Options) error {
 		serving.Store(false)
 		if inner.Err() == nil {
 			proxy.Drain(inner, o.Log)
+			// Envoy has yet to report what the last streams cost.
+			time.Sleep(6 * wire.LogInterval)
 		}
 		return nil
 	})

@@ -96,15 +96,14 @@ func (k *Keeper) Close(ctx context.Context) {
 	k.checkpoint()
 }
 
-// Charge books an attempt that this process made itself, and returns its cost.
-func (k *Keeper) Charge(bill *Bill, ending *Ending) Amount {
+// Charge books an attempt that this process made itself.
+func (k *Keeper) Charge(bill *Bill, ending *Ending) {
 	totals := bill.Settle(ending)
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	hour, update := HourOf(k.Clock()), ledger{}
 	update.put(hour, k.Name, sheet{bill.Line: k.ledger.sheetOf(hour, k.Name)[bill.Line].plus(totals)})
 	k.merge(update)
-	return totals.Cost()
 }
 
 // merge needs mu held.

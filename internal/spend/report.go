@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,14 +14,24 @@ import (
 // Dimensions are what a report can be grouped by.
 var Dimensions = []string{"tenant", "model", "backend", "day", "hour"}
 
+// What a query asks for unless it says otherwise.
+const (
+	DefaultBy    = "tenant,model,backend"
+	DefaultSince = "24h"
+)
+
 // Query asks for the spend from the hour that holds Since until now.
 type Query struct {
 	By    []string
 	Since time.Time
 }
 
-// ParseQuery reads dimensions separated by commas, and a length of time, a date or an instant.
-func ParseQuery(by, since string, now time.Time) (q Query, err error) {
+// ParseQuery reads by, as dimensions separated by commas, and since, as a length of time, a date or an instant.
+func ParseQuery(asked url.Values, now time.Time) (q Query, err error) {
+	by, since := DefaultBy, cmp.Or(asked.Get("since"), DefaultSince)
+	if asked.Has("by") {
+		by = asked.Get("by")
+	}
 	for name := range strings.FieldsFuncSeq(strings.ToLower(by), func(c rune) bool { return c == ',' || c == ' ' }) {
 		if !slices.Contains(Dimensions, name) {
 			return q, fmt.Errorf("spend can't be grouped by %q; use any of %s", name, strings.Join(Dimensions, ", "))
