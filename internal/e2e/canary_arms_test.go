@@ -73,7 +73,8 @@ func TestCanaryCountsEachRequestOnceInItsArm(t *testing.T) {
 				if inNewArm = len(cheap.Seen()) > seen; inNewArm {
 					arm = &want.New
 				}
-				if arm.Requests++; reply.Status != http.StatusOK || strings.Contains(reply.Body, `"error"`) {
+				if arm.Requests++; reply.Err != nil || reply.Status != http.StatusOK || strings.Contains(reply.Body, `"error"`) {
+					t.Logf("under the fault %s, the caller saw status %d and error %v", fault, reply.Status, reply.Err)
 					arm.Errors++
 				}
 			}
@@ -88,7 +89,9 @@ func TestCanaryCountsEachRequestOnceInItsArm(t *testing.T) {
 
 	redis.Do("FLUSHALL")
 	got := new(canary.Comparison)
-	defer func() { t.Logf("want %d requests and %d errors in the new arm, got %+v", want.New.Requests, want.New.Errors, got.New) }()
+	defer func() {
+		t.Logf("want %d requests and %d errors in the new arm, got %+v", want.New.Requests, want.New.Errors, got.New)
+	}()
 	rig.Eventually(t, "the counts agree", func() bool {
 		got = canaryOf(t, g).Figures
 		return got.Old.Requests == want.Old.Requests && got.Old.Errors == 0 &&

@@ -53,8 +53,10 @@ func (req *Request) bind(record *Record) (refusal *llm.Error) {
 	if req.Model, refusal = record.ModelFor(req.Access, req.ModelName); refusal != nil {
 		return refusal
 	}
-	req.Model = req.Model.arm(req.OnTrial)
-	if req.Access.asked = req.Model; req.Elapsed >= req.Model.Timeouts.Total {
+	if req.OnTrial {
+		req.Model, req.Access.onTrial = req.Model.arm(true), req.Model.Name
+	}
+	if req.Elapsed >= req.Model.Timeouts.Total {
 		return req.failed(http.StatusGatewayTimeout, llm.CodeTimeout, fmt.Sprintf("the total timeout of %s has passed", req.Model.Timeouts.Total))
 	}
 	return nil

@@ -19,8 +19,8 @@ type Access struct {
 
 	// origin is the one backend that may serve the request, if it is not empty.
 	origin string
-	// asked is the request's model, under the policy that the request goes by.
-	asked *Model
+	// onTrial names the model whose trial the request takes part in, if any.
+	onTrial Pattern
 }
 
 // Knows reports whether the record can speak for a tenant. The empty name stands for a gateway without tenants.

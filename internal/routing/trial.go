@@ -73,10 +73,7 @@ func (m *Model) learnsAs() Pattern {
 
 // modelOf is a target's model, under the policy that the request goes by.
 func (a Access) modelOf(target *Target) *Model {
-	if a.asked != nil && a.asked.Name == target.Model.Name {
-		return a.asked
-	}
-	return target.Model
+	return target.Model.arm(a.onTrial == target.Model.Name)
 }
 
 // loadTrials starts each new trial from a copy of what its model has learned. Strategies steer by how often their
