@@ -50,6 +50,7 @@ var pastingSlips = []struct {
 }{
 	{regexp.MustCompile(`^ *\t`), "YAML does not allow tabs in indentation; use spaces"},
 	{regexp.MustCompile(`^[ -]*([^#:]*:)?\x{A0}`), "this is a no-break space, as copied from a web page; type a plain space"},
+	{regexp.MustCompile(`^\s*//`), "// does not start a comment here; use #, or remove the line"},
 	{regexp.MustCompile("^`"), "this is a Markdown code fence; remove the lines that start with ```"},
 }
 

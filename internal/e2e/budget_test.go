@@ -185,12 +185,12 @@ models:
   m:
     strategy: utility
     tuning: {price: 0.1}
-    targets: [{backend: cheap, price: {input: 1, output: 1}}, {backend: dear, price: {input: 2, output: 2}}]
+    targets: [{backend: cheap, max_concurrency: 2, price: {input: 1, output: 1}}, {backend: dear, price: {input: 2, output: 2}}]
 tenants:
   spent: {api_keys: [{env: A}], budget: {usd: 0, per: day, on_exhausted: continue}}
   other: {api_keys: [{env: B}]}`, slow.URL, fast.URL)})
 	rig.Eventually(t, "both are measured", func() bool {
-		rig.Expect(t, g.Stream("m", "x-api-key", "key-b"), http.StatusOK)
+		inParallel(3, 1, func(int, int) { g.Stream("m", "x-api-key", "key-b") })
 		return len(slow.Seen()) > 0 && len(fast.Seen()) > 0
 	})
 	for range 3 {

@@ -31,6 +31,9 @@ func statedCost(body string) float64 {
 	read := latest["prompt_tokens_details.cached_tokens"] + latest["input_tokens_details.cached_tokens"] + latest["cached_tokens"]
 	written := latest["prompt_tokens_details.cache_write_tokens"] + latest["input_tokens_details.cache_write_tokens"]
 	fresh := latest["prompt_tokens"] + latest["input_tokens"] - read - written
+	if fresh < 0 {
+		fresh += read // The Grok recording has 7 prompt tokens and 161 cached.
+	}
 	read, written = read+latest["cache_read_input_tokens"], written+latest["cache_creation_input_tokens"]
 	return (7*fresh+2*read+11*written+29*(latest["completion_tokens"]+latest["output_tokens"]))/1e6 + 0.003
 }

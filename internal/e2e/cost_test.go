@@ -95,6 +95,8 @@ func TestCachedTokensAreChargedOnceAtTheirPrice(t *testing.T) {
 		"chat":             {rig.ChatPath, "{" + openAI + "}", 0.00039},
 		"chat-stream":      {rig.ChatPath, chatToken("Hi") + chatFinish + `data: {"choices":[],` + openAI + "}\n\n" + chatDone, 0.00039},
 		"flat":             {"/v1/completions", `{"usage":{"prompt_tokens":1000,"cached_tokens":900,"completion_tokens":100}}`, 0.00039},
+		"proxied":          {rig.ChatPath, `{"usage":{"prompt_tokens":1000,"cache_read_input_tokens":900,"completion_tokens":100}}`, 0.00039},
+		"thinking":         {rig.ChatPath, `{"usage":{"prompt_tokens":1000,"cached_tokens":900,"completion_tokens":30,"total_tokens":1100}}`, 0.00039},
 		"responses":        {"/v1/responses", "{" + responses + "}", 0.00039},
 		"responses-stream": {"/v1/responses", `data: {"type":"response.completed","response":{` + responses + "}}\n\n", 0.00039},
 		"messages":         {"/v1/messages", "{" + fmt.Sprintf(anthropic, 100) + "}", 0.00039},
@@ -123,7 +125,7 @@ func TestCachedTokensAreChargedOnceAtTheirPrice(t *testing.T) {
 		expectDollars(t, name+"'s metric", c.usd, g.Metric("tradewind_cost_usd_total", fmt.Sprintf("model=%q", name), `usage="reported"`))
 	}
 	awaitCost(t, g.Admin, len(cases), "any-*")
-	if got := g.CLI("cost", "--by", "backend", "--csv"); !strings.HasSuffix(got, "\na,18,0,17800,12600,1600,1600,0.01006,0\n") {
+	if got := g.CLI("cost", "--by", "backend", "--csv"); !strings.HasSuffix(got, "\na,22,0,21800,16200,1600,2000,0.01162,0\n") {
 		t.Errorf("the CSV is\n%s", got)
 	}
 }
@@ -133,7 +135,8 @@ func TestMissingUsageIsEstimatedOnce(t *testing.T) {
 	long, hung := rig.StartMock(t, mock.Options{Tokens: 4000}), rig.StartMock(t, mock.Options{})
 	long.SetFault(mock.Fault{Kind: mock.FaultStall, After: 50})
 	hung.SetFault(mock.Fault{Kind: mock.FaultHang})
-	cut, busy, gone := rig.StartMock(t, mock.Options{}), rig.StartMock(t, mock.Options{}), rig.StartMock(t, mock.Options{})
+	cut := rig.StartMock(t, mock.Options{TokenInterval: 40 * time.Millisecond})
+	busy, gone := rig.StartMock(t, mock.Options{}), rig.StartMock(t, mock.Options{})
 	cut.SetFault(mock.Fault{Kind: mock.FaultCut, After: 10})
 	busy.SetFault(mock.Fault{Kind: mock.FaultStatus})
 	gone.Stop()
@@ -168,7 +171,7 @@ models:
 		return long.Stats().Cancelled == 1 && hung.Stats().Cancelled == 1 && g.Metric("tradewind_target_in_flight") == 0
 	})
 
-	if reply := g.Chat("refused"); reply.Attempts() != 2 {
+	if reply := g.Chat("refused"); !strings.Contains(reply.Body, "busy answered 503; gone could not be reached") {
 		t.Errorf("want both backends tried, got %v", reply)
 	}
 	g.Stream("broken")

@@ -32,12 +32,16 @@ func (u *Usage) Read(text []byte) {
 }
 
 func (u *Usage) readObject(object []byte) {
-	var input, apart int64
+	var input, prompt, apart, total int64
 	gjson.ParseBytes(object).ForEach(func(key, value gjson.Result) bool {
 		count := max(int64(value.Num), 0)
 		switch key.Str {
-		case "prompt_tokens", "input_tokens":
+		case "input_tokens":
 			input = count
+		case "prompt_tokens":
+			prompt = count
+		case "total_tokens":
+			total = count
 		case "completion_tokens", "output_tokens":
 			u.Output = cmp.Or(count, u.Output)
 		case "prompt_tokens_details", "input_tokens_details":
@@ -53,6 +57,11 @@ func (u *Usage) readObject(object []byte) {
 		}
 		return true
 	})
-	// A closing Anthropic event may repeat input_tokens without the cached counts.
-	u.Input = max(u.Input, input+apart)
+	// A closing Anthropic event may repeat input_tokens without the cached counts. A proxy may give those
+	// beside a prompt_tokens that includes them.
+	u.Input = max(u.Input, cmp.Or(prompt, input+apart))
+	// Some providers bill reasoning that shows only in the total.
+	if prompt > 0 && u.Output > 0 {
+		u.Output = max(u.Output, total-prompt-apart)
+	}
 }

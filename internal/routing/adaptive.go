@@ -39,13 +39,13 @@ func (r *Router) adapt(call *Call, model *Model, learned *modelState, now time.T
 	usual := Tokens{Input: learned.pursuit.promptTokens, Output: learned.outputTokens * oneIf(call.Endpoint.Streams())}
 	typical := 0.0
 	for _, target := range model.Targets {
-		typical += target.Price.Of(usual) / float64(len(model.Targets))
+		typical += target.PriceAt(now).Of(usual) / float64(len(model.Targets))
 	}
 	perDollar := 0.0
 	if typical > 0 {
 		perDollar = 1 / typical
 	}
-	r.expectCached(call, &learned.pursuit)
+	r.expectCached(call, &learned.pursuit, now)
 
 	spent, thrift := call.spentBy(now), max(call.Thrift, 1)
 	chosen := r.greatest(func(c *candidate) float64 {
@@ -54,12 +54,14 @@ func (r *Router) adapt(call *Call, model *Model, learned *modelState, now time.T
 		w := &c.state.outlook.forecast.weights
 		queueing := (w[backlogTerm]*c.terms[backlogTerm] + w[overflowTerm]*c.terms[overflowTerm]) / call.Model.patience().Seconds()
 		c.state.outlook.hadRoom = queueing < roomShare
-		c.price = perDollar * c.target.Price.Of(Tokens{Input: call.PromptTokens, Cached: c.cached, Output: usual.Output})
+		tokens := call.expected(usual.Output)
+		tokens.Cached = c.cached
+		c.price = perDollar * c.state.priceNow(c.target, now).Of(tokens)
 		bill := c.price + queueWeight*queueing*queueing + c.state.toll(now) - c.worthOfCache(&learned.pursuit)
 		return -thrift*bill - learned.pursuit.costOfRisk(call, c, spent, now)
 	})
 	if call.Attempt <= 1 {
-		r.notePassedOver(call, model, usual.Output, perDollar, chosen)
+		r.notePassedOver(call, model, usual.Output, perDollar, chosen, now)
 	}
 	return chosen
 }
@@ -114,11 +116,11 @@ func (s *targetState) toll(now time.Time) float64 {
 }
 
 // notePassedOver learns what each target could have saved on this request, had it had room or been quick enough.
-func (r *Router) notePassedOver(call *Call, model *Model, output, perDollar float64, chosen *candidate) {
-	tokens := Tokens{Input: call.PromptTokens, Output: output}
-	paid := chosen.target.Price.Of(tokens)
+func (r *Router) notePassedOver(call *Call, model *Model, output, perDollar float64, chosen *candidate, now time.Time) {
+	tokens := call.expected(output)
+	paid := chosen.target.PriceAt(now).Of(tokens)
 	for _, target := range model.Targets {
-		o, saving := &r.stateOf(target).outlook, max(paid-target.Price.Of(tokens), 0)*perDollar
+		o, saving := &r.stateOf(target).outlook, max(paid-target.PriceAt(now).Of(tokens), 0)*perDollar
 		o.regret += regretWeight * (saving*oneIf(!o.hadRoom) - o.regret)
 		o.hadRoom = false
 		if saving > 0 && call.allows(target) {

@@ -93,13 +93,13 @@ func (c *cacheOutlook) claimOn(key uint64) float64 {
 
 // expectCached marks the request's homes. It has one among each group of candidates of like price, so that a
 // conversation that spills from the cheap ones keeps to one of the dear.
-func (r *Router) expectCached(call *Call, p *pursuit) {
+func (r *Router) expectCached(call *Call, p *pursuit, now time.Time) {
 	if call.Affinity[0] == 0 {
 		return
 	}
 	key, cheapest, dearest := p.prefixes.keyOf(&call.Affinity), math.Inf(1), 0.0
 	for i := range r.candidates {
-		price := r.candidates[i].target.Price.Input
+		price := r.candidates[i].target.PriceAt(now).Input
 		cheapest, dearest = min(cheapest, price), max(dearest, price)
 	}
 	// Without a floor, a free target would leave every other in the last tier.
@@ -109,7 +109,7 @@ func (r *Router) expectCached(call *Call, p *pursuit) {
 	for i := range r.candidates {
 		c := &r.candidates[i]
 		c.merit = c.state.outlook.cache.claimOn(key)
-		tier := min(math.Ilogb(max(c.target.Price.Input/floor, 1)), priceTiers-1)
+		tier := min(math.Ilogb(max(c.target.PriceAt(now).Input/floor, 1)), priceTiers-1)
 		if homes[tier] == nil || c.merit > homes[tier].merit {
 			homes[tier] = c
 		}

@@ -95,7 +95,7 @@ func (r *Router) dispatch(call *Call, model *Model, untried int, now time.Time) 
 	chosen := r.choose(call, model, learned, now)
 	target, state := chosen.target, chosen.state
 	call.unlink()
-	call.Price, call.Expected = state.quote(target, now), call.expected(learned.outputTokens)
+	call.Price, call.Expected = state.priceNow(target, now), call.expected(learned.outputTokens)
 	r.seat(call, target, now)
 	state.awaiting.add(call)
 	if model.Strategy == Adaptive {

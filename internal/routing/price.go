@@ -65,8 +65,8 @@ func (t *Target) PriceAt(now time.Time) Price {
 	return t.Price
 }
 
-// quote is the price of a request that is sent now. A cold start, if one is due, is part of its Request fee.
-func (s *targetState) quote(target *Target, now time.Time) Price {
+// priceNow is the price of a request that is sent now. A cold start, if one is due, is part of its Request fee.
+func (s *targetState) priceNow(target *Target, now time.Time) Price {
 	price := target.PriceAt(now)
 	// Other replicas' traffic shows in the seats and in lastAnswer.
 	if price.ColdStart > 0 && s.taken() == 0 && min(now.Sub(s.lastActive), now.Sub(s.lastAnswer)) > price.ColdAfter {

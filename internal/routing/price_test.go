@@ -9,13 +9,19 @@ import (
 )
 
 func TestTransferColdStartsAndHoursCountInThePick(t *testing.T) {
+	for _, strategy := range []Strategy{Adaptive, Argmin} {
+		t.Run(string(strategy), func(t *testing.T) { testWholePriceCounts(t, strategy) })
+	}
+}
+
+func testWholePriceCounts(t *testing.T, strategy Strategy) {
 	now := time.Date(2027, 1, 1, 12, 0, 0, 0, time.UTC)
 	// Its rival, b, costs $0.01 a request.
 	routerWith := func(a Target) *Router {
 		a.BackendName = "a"
 		backend := func() *Backend { return &Backend{Cluster: "c", Scope: Global, Endpoints: llm.AllEndpoints} }
 		record := &Record{Attempts: 1, Backends: map[string]*Backend{"a": backend(), "b": backend()}, Models: map[string]*Model{"m": {
-			Strategy: Argmin, Tuning: Tuning{Price: 1}, Timeouts: DefaultTimeouts,
+			Strategy: strategy, Tuning: Tuning{Price: 1}, Timeouts: DefaultTimeouts,
 			Targets: []*Target{&a, {BackendName: "b", Price: Price{Request: 0.01}}},
 		}}}
 		record.Link()

@@ -77,7 +77,7 @@ func (r *Router) appraise(req *Request, learned *modelState, now time.Time) {
 			c.latency = 1
 		}
 		c.latency *= c.state.strain(now)
-		c.price = c.state.quote(c.target, now).Of(req.expected(output))
+		c.price = c.state.priceNow(c.target, now).Of(req.expected(output))
 		c.success = c.state.success(now)
 	}
 }

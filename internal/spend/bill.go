@@ -81,9 +81,11 @@ func (b *Bill) usage(e *Ending) (u llm.Usage, estimated bool) {
 	if u.Input == 0 {
 		u.Input, estimated = max(int64(math.Ceil(b.Expected.Input)), 1), true
 	}
-	u.Input, u.Output = min(u.Input, maxTokens), min(u.Output, maxTokens)
-	u.Cached = min(u.Cached, u.Input)
-	u.CacheWrite = min(u.CacheWrite, u.Input-u.Cached)
+	u = llm.Usage{Input: min(u.Input, maxTokens), Output: min(u.Output, maxTokens), Cached: min(u.Cached, maxTokens), CacheWrite: min(u.CacheWrite, maxTokens)}
+	// Grok on Azure counts cached tokens beside the prompt's, which shows only when they outnumber it.
+	if fromCache := u.Cached + u.CacheWrite; fromCache > u.Input {
+		u.Input += fromCache
+	}
 	return u, estimated
 }
 

@@ -109,12 +109,12 @@ func TestWhatIsBilled(t *testing.T) {
 		microdollars int64
 		estimated    bool
 	}{
-		"reported":              {Ending{Status: 200, Usage: llm.Usage{Input: 10, Output: 5}}, 20, false},
-		"an empty answer":       {Ending{Status: 200, Usage: llm.Usage{Input: 10}}, 10, false},
-		"more cached than sent": {Ending{Status: 200, Usage: llm.Usage{Input: 10, Cached: 99}}, 5, false},
-		"absurd counts":         {Ending{Status: 200, Usage: llm.Usage{Input: math.MaxInt64}}, maxTokens, false},
-		"plain without usage":   {Ending{Status: 200, ReplyBytes: 400}, 300, true},
-		"plain and left":        {Ending{Class: llm.ClientLeft}, 500, true},
+		"reported":             {Ending{Status: 200, Usage: llm.Usage{Input: 10, Output: 5}}, 20, false},
+		"an empty answer":      {Ending{Status: 200, Usage: llm.Usage{Input: 10}}, 10, false},
+		"cached counted apart": {Ending{Status: 200, Usage: llm.Usage{Input: 10, Cached: 100}}, 60, false},
+		"absurd counts":        {Ending{Status: 200, Usage: llm.Usage{Input: math.MaxInt64}}, maxTokens, false},
+		"plain without usage":  {Ending{Status: 200, ReplyBytes: 400}, 300, true},
+		"plain and left":       {Ending{Class: llm.ClientLeft}, 500, true},
 		"cut after its opening count": {
 			Ending{Class: llm.Cut, Status: 200, Stream: true, Usage: llm.Usage{Input: 10, Output: 1}, Shape: shape, ReplyBytes: 5500}, 110, true,
 		},
