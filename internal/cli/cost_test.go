@@ -40,7 +40,7 @@ func TestTheCostTableFitsATerminal(t *testing.T) {
 
 func TestNamesStayTextInASpreadsheet(t *testing.T) {
 	for name, want := range map[string]string{
-		`=HYPERLINK("x","y")`: `'=HYPERLINK("x","y")`, "-1": "'-1", " @a": "' @a", "007": "'007", "1e5": "'1e5", "a,b": "a,b", "": "",
+		`=HYPERLINK("x","y")`: `'=HYPERLINK("x","y")`, "-1": "'-1", "@a": "'@a", "007": "'007", "1e5": "'1e5", "a,b": "a,b", "": "",
 	} {
 		var out strings.Builder
 		if err := printCostCSV(&out, reportOf([]string{"model"}, name)); err != nil {

@@ -58,11 +58,12 @@ func expectDollars(t *testing.T, what string, want, got float64) {
 
 // pricedAlike is a config with one backend, a, and a model of each name at one price.
 func pricedAlike(backend *rig.Backend, price string, models ...string) string {
-	config := fmt.Sprintf("backends: {a: {url: %q, region: there}}\nmodels:\n", backend.URL)
+	var config strings.Builder
+	fmt.Fprintf(&config, "backends: {a: {url: %q}}\nmodels:\n", backend.URL)
 	for _, name := range models {
-		config += fmt.Sprintf("  %q: {targets: [{backend: a, price: %s}]}\n", name, price)
+		fmt.Fprintf(&config, "  %q: {targets: [{backend: a, price: %s}]}\n", name, price)
 	}
-	return config
+	return config.String()
 }
 
 // startEcho answers with the body's "reply".

@@ -52,7 +52,8 @@ const (
 	// TicketOpen is true while the attempt's outcome and cost are left to the access log.
 	TicketOpen = "open"
 	// TicketBill is a spend.Bill, as text.
-	TicketBill   = "bill"
+	TicketBill = "bill"
+	// TicketStream says that the client asked for a stream.
 	TicketStream = "stream"
 	TicketSieve  = "sieve"
 	// TicketFirstToken is the time to the first token, in seconds.
