@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"net"
 	"os/exec"
+	"slices"
 	"syscall"
 	"testing"
 	"time"
@@ -12,7 +13,16 @@ import (
 	"github.com/redis/go-redis/v9"
 )
 
-const redisStartLimit = 20 * time.Second
+// patience is how long a server gets to reach a state. It is generous, because tests share a machine.
+const patience = 40 * time.Second
+
+// Setup is what the servers of one installation have in common.
+type Setup struct {
+	// TLS, if set, makes the servers speak only TLS and demand a client certificate.
+	TLS *Certificate
+	// Args are added to the command line of each server that holds data.
+	Args []string
+}
 
 // Redis is a redis-server that belongs to one test. Call its methods from the test's goroutine.
 type Redis struct {
@@ -29,14 +39,28 @@ type Redis struct {
 // StartRedis starts an empty redis-server, without persistence, and stops it when the test ends.
 func StartRedis(t testing.TB, extraArgs ...string) *Redis {
 	t.Helper()
+	return Setup{Args: extraArgs}.StartRedis(t)
+}
+
+// StartRedis is like the function of that name.
+func (s Setup) StartRedis(t testing.TB, extraArgs ...string) *Redis {
+	t.Helper()
+	return s.start(t, slices.Concat([]string{"--save", "", "--appendonly", "no"}, s.Args, extraArgs))
+}
+
+func (s Setup) start(t testing.TB, args []string) *Redis {
+	t.Helper()
 	addr := FreeAddr(t)
 	host, port, _ := net.SplitHostPort(addr)
-	r := &Redis{
-		t:      t,
-		addr:   addr,
-		args:   append([]string{"--bind", host, "--port", port, "--save", "", "--appendonly", "no", "--dir", t.TempDir()}, extraArgs...),
-		client: redis.NewClient(&redis.Options{Addr: addr, ContextTimeoutEnabled: true}),
+	options := &redis.Options{Addr: addr, ContextTimeoutEnabled: true}
+	args = append(args, "--bind", host, "--dir", t.TempDir())
+	if s.TLS == nil {
+		args = append(args, "--port", port)
+	} else {
+		args = append(args, s.TLS.serverArgs(port)...)
+		options.TLSConfig = s.TLS.client
 	}
+	r := &Redis{t: t, addr: addr, args: args, client: redis.NewClient(options)}
 	t.Cleanup(func() {
 		_ = r.client.Close()
 		r.Stop()
@@ -45,7 +69,10 @@ func StartRedis(t testing.TB, extraArgs ...string) *Redis {
 	return r
 }
 
-// URL is the server's redis:// address.
+// Addr is the server's host:port.
+func (r *Redis) Addr() string { return r.addr }
+
+// URL is the redis:// address of a server without TLS.
 func (r *Redis) URL() string { return "redis://" + r.addr }
 
 // Client lets a test look at the data or plant some.
@@ -77,7 +104,7 @@ func (r *Redis) Start() {
 
 func (r *Redis) awaitListening() bool {
 	dialer := net.Dialer{Timeout: time.Second}
-	limit := time.After(redisStartLimit)
+	limit := time.After(patience)
 	for {
 		if conn, err := dialer.Dial("tcp", r.addr); err == nil {
 			_ = conn.Close()
@@ -116,5 +143,30 @@ func (r *Redis) signal(signal syscall.Signal) {
 	}
 	if err := r.process.Process.Signal(signal); err != nil {
 		r.t.Fatalf("signalling redis-server: %v", err)
+	}
+}
+
+func (r *Redis) hostPort() (host, port string) {
+	host, port, _ = net.SplitHostPort(r.addr)
+	return host, port
+}
+
+// Do runs a command that must succeed, and returns its reply.
+func (r *Redis) Do(command ...any) any {
+	r.t.Helper()
+	reply, err := r.client.Do(r.t.Context(), command...).Result()
+	if err != nil {
+		r.t.Fatalf("%v: %v", command, err)
+	}
+	return reply
+}
+
+// Eventually waits until holds is true, and fails the test if it never is.
+func Eventually(t testing.TB, what string, holds func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(patience); !holds(); time.Sleep(10 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("gave up waiting until %s", what)
+		}
 	}
 }
