@@ -2,8 +2,10 @@ package extproc
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
+	"slices"
 	"time"
 
 	"tradewind/internal/routing"
@@ -14,6 +16,8 @@ const (
 	shareInterval = 250 * time.Millisecond
 	// shareTimeout allows for a Redis on another continent.
 	shareTimeout = time.Second
+	// tradesToRecover keeps a Redis that takes only the odd write, as at the edge of its memory, from counting as back.
+	tradesToRecover = 4
 )
 
 // sharer trades this replica's knowledge with the others'. No request ever waits for it.
@@ -21,42 +25,65 @@ type sharer struct {
 	*Service
 	// lastReadings is the collector's latest report. One that has not changed is a stopped collector's.
 	lastReadings []byte
-	failing      bool
+	// causes are those logged in this outage. There are none while the replica is shared.
+	causes []string
+	// streak counts the trades that have succeeded since the last that failed.
+	streak int
 }
 
 func (s *Service) share(ctx context.Context) {
 	sharer := &sharer{Service: s}
 	ticker := time.NewTicker(shareInterval)
 	defer ticker.Stop()
-	for {
+	defer sharer.leave(ctx)
+	for ctx.Err() == nil {
 		select {
 		case <-ticker.C:
 			if record := s.record.Load(); record != nil {
 				sharer.note(sharer.trade(ctx, record))
 			}
 		case <-ctx.Done():
-			return
 		}
 	}
 }
 
-// note logs only a change, so that an outage is two lines.
+// note logs only a change, so that an outage is two lines, and one more for each new cause that comes to light.
 func (s *sharer) note(err error) {
-	switch {
-	case err != nil && !s.failing:
-		s.Log.Warn("Redis can't be used; routing goes on from this replica's own traffic", "error", err)
-	case err == nil && s.failing:
+	if err != nil {
+		if cause := store.Cause(err); !slices.Contains(s.causes, cause) {
+			s.causes = append(s.causes, cause)
+			s.Log.Warn("Redis can't be used; routing goes on from this replica's own traffic", "error", err)
+		}
+		s.streak = 0
+		s.metrics.shared.Set(0)
+		return
+	}
+	if s.causes != nil {
+		if s.streak++; s.streak < tradesToRecover {
+			return
+		}
+		s.causes = nil
 		s.Log.Info("Redis is back; scores are shared again")
 	}
-	if s.failing = err != nil; s.failing {
-		s.metrics.shared.Set(0)
-	} else {
-		s.metrics.shared.Set(1)
+	s.metrics.shared.Set(1)
+}
+
+// outlasting lets a call finish though the replica is stopping, so that no report is written after its removal.
+func outlasting(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeout(context.WithoutCancel(ctx), shareTimeout)
+}
+
+// leave takes this replica's report away. If it can't, the others do once they give the replica up for dead.
+func (s *sharer) leave(ctx context.Context) {
+	if record := s.record.Load(); record != nil {
+		ctx, cancel := outlasting(ctx)
+		defer cancel()
+		_ = s.Store.Forget(ctx, record.Fleet, store.ScoresBoard, s.Name)
 	}
 }
 
 func (s *sharer) trade(ctx context.Context, record *routing.Record) error {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), shareTimeout)
+	ctx, cancel := outlasting(ctx)
 	defer cancel()
 	own, err := json.Marshal(s.router.Report())
 	if err != nil {
@@ -66,15 +93,11 @@ func (s *sharer) trade(ctx context.Context, record *routing.Record) error {
 	delete(board, s.Name)
 	reports, unusable := s.decode(board)
 	unusable = append(unusable, s.router.Absorb(reports)...)
-	if err != nil {
+	if board == nil {
 		return err
 	}
-	if len(unusable) > 0 {
-		if err := s.Store.Forget(ctx, record.Fleet, store.ScoresBoard, unusable...); err != nil {
-			return err
-		}
-	}
-	return s.readProbes(ctx, record)
+	// A full Redis refuses the report, but still serves reads and deletions.
+	return cmp.Or(err, s.Store.Forget(ctx, record.Fleet, store.ScoresBoard, unusable...), s.readProbes(ctx, record))
 }
 
 func (s *sharer) decode(board map[string][]byte) (reports map[string]*routing.Report, bad []string) {
@@ -96,7 +119,7 @@ func (s *sharer) decode(board map[string][]byte) (reports map[string]*routing.Re
 
 func (s *sharer) readProbes(ctx context.Context, record *routing.Record) error {
 	board, err := s.Store.Exchange(ctx, record.Fleet, store.ProbesBoard, s.Name, nil)
-	encoded := board["region:"+record.Region]
+	encoded := board[store.RegionMember(record.Region)]
 	if err != nil || encoded == nil || bytes.Equal(encoded, s.lastReadings) {
 		return err
 	}

@@ -142,7 +142,7 @@ func (c *collector) step(ctx context.Context, cfg *config.Config) {
 func (c *collector) publish(ctx context.Context, fleet string) error {
 	report, err := json.Marshal(c.readings.snapshot())
 	if err == nil {
-		_, err = c.Store.Exchange(ctx, fleet, store.ProbesBoard, "region:"+c.Region, report)
+		_, err = c.Store.Exchange(ctx, fleet, store.ProbesBoard, store.RegionMember(c.Region), report)
 	}
 	return err
 }

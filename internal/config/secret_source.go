@@ -5,11 +5,12 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/redis/go-redis/v9"
 	"go.yaml.in/yaml/v4"
 	"golang.org/x/net/http/httpguts"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"tradewind/internal/store"
 )
 
 const secretForms = "{env: NAME} or {file: path}"
@@ -84,9 +85,7 @@ var redisKind = shortOrLong(
 	if v.broken {
 		return
 	}
-	// The library's error is dropped because it quotes the URL, password and all.
-	if _, err := redis.ParseURL(string(*address)); err != nil {
-		v.failf("not a Redis URL; write redis://[user:password@]host:port[/db], rediss://… for TLS or unix:///path, " +
-			"with the password percent-encoded and only options that go-redis knows")
+	if err := store.CheckURL(string(*address)); err != nil {
+		v.failf("%v", err)
 	}
 })

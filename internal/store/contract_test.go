@@ -18,14 +18,39 @@ import (
 
 const fleet = "main"
 
-func TestContract(t *testing.T) {
-	stores := map[string]func(*testing.T) store.Store{
-		"memory": func(*testing.T) store.Store { return store.NewMemory() },
-		"redis": func(t *testing.T) store.Store {
-			withoutScripting := []string{"--user", "default", "on", "nopass", "~*", "+@all", "-@scripting"}
-			return open(t, testbed.StartRedis(t, withoutScripting...).URL())
-		},
+func TestMemoryContract(t *testing.T) { wantContract(t, store.NewMemory) }
+
+func TestRedisContract(t *testing.T) {
+	t.Parallel()
+	// Each returns a store and the servers behind it.
+	stores := map[string]func(*testing.T) (store.Store, []*testbed.Redis){
+		"single":   guardedSingle,
+		"sentinel": guardedSentinel,
+		"cluster":  guardedCluster,
 	}
+	for kind, start := range stores {
+		t.Run(kind, func(t *testing.T) {
+			t.Parallel()
+			s, servers := start(t)
+			wantContract(t, func() store.Store { return emptied(s, servers...) })
+			for _, server := range servers {
+				if denied := server.Do("acl", "log").([]any); len(denied) > 0 {
+					t.Errorf("the documented ACL denied %v", denied)
+				}
+			}
+		})
+	}
+}
+
+func emptied(s store.Store, servers ...*testbed.Redis) store.Store {
+	for _, server := range servers {
+		server.Do("flushall")
+	}
+	return s
+}
+
+// wantContract runs every clause, each on an empty store.
+func wantContract(t *testing.T, emptyStore func() store.Store) {
 	clauses := map[string]func(*testing.T, store.Store){
 		"members see each other":     membersSeeEachOther,
 		"fleets and boards differ":   fleetsAndBoardsAreApart,
@@ -34,10 +59,9 @@ func TestContract(t *testing.T) {
 		"renewal sets the lifetime":  renewalSetsTheLifetime,
 		"an ended context is heeded": endedContextIsHeeded,
 	}
-	for kind, newStore := range stores {
-		for name, clause := range clauses {
-			t.Run(kind+"/"+name, func(t *testing.T) { clause(t, newStore(t)) })
-		}
+	for name, clause := range clauses {
+		s := emptyStore()
+		t.Run(name, func(t *testing.T) { clause(t, s) })
 	}
 }
 

@@ -4,44 +4,26 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"strings"
-	"sync"
 	"time"
 
 	"github.com/redis/go-redis/v9"
-	"github.com/redis/go-redis/v9/logging"
-	"github.com/redis/go-redis/v9/maintnotifications"
 )
 
-// errBadURL leaves out the parser's words, because they quote the URL and so the password.
-var errBadURL = errors.New("the Redis URL is not valid: write redis://[user:password@]host[:port][/db], " +
-	"rediss://… or unix:///path, and percent-encode any / ? # or % in the password")
-
-// go-redis would log every failed dial; callers log one line per change of state.
-var silenceLibrary = sync.OnceFunc(logging.Disable)
+// closeTimeout is needed because a Sentinel client can't close while it waits on a Sentinel.
+const closeTimeout = time.Second
 
 type redisStore struct {
 	client redis.UniversalClient
 }
 
-// Open returns a store on the Redis at a redis://, rediss:// or unix:// URL. It connects on first use and
-// again after any failure, so Redis need not be up yet.
+// Open returns a store on the single server, Sentinel setup or Cluster at a URL; docs/redis.md has the forms.
+// It connects on first use and again after any failure, so Redis need not be up yet.
 func Open(redisURL string) (Store, error) {
-	silenceLibrary()
-	options, err := redis.ParseURL(redisURL)
-	// A bare # can turn the start of a password into the address, which dial errors would then show.
-	if err != nil || strings.Contains(redisURL, "#") {
-		return nil, errBadURL
+	l, err := parseURL(redisURL)
+	if err != nil {
+		return nil, err
 	}
-	options.ContextTimeoutEnabled = true
-	// Callers come back within a second with fresher data, which beats repeating the old.
-	options.MaxRetries = -1
-	options.DialerRetries = 1
-	// These add commands to each handshake that an ACL may deny, and the second can stretch time-outs.
-	options.DisableIdentity = true
-	options.MaintNotificationsConfig = &maintnotifications.Config{Mode: maintnotifications.ModeDisabled}
-	return &redisStore{client: redis.NewClient(options)}, nil
+	return &redisStore{client: l.newClient()}, nil
 }
 
 func (s *redisStore) Exchange(ctx context.Context, fleet, board, member string, report []byte) (map[string][]byte, error) {
@@ -52,20 +34,32 @@ func (s *redisStore) Exchange(ctx context.Context, fleet, board, member string, 
 		pipe.HSet(ctx, key, member, string(report))
 		pipe.Expire(ctx, key, boardLifetime)
 	}
-	reports := pipe.HGetAll(ctx, key)
-	if err := send(ctx, pipe); err != nil {
+	read := pipe.HGetAll(ctx, key)
+	var reports map[string][]byte
+	finished, err := s.await(ctx, func() error {
+		_, err := pipe.Exec(ctx)
+		// A command that was never sent has no error of its own, and no value.
+		if read.Err() == nil && read.Val() != nil {
+			reports = ownedByCaller(read.Val())
+		}
+		if _, kept := reports[member]; err == nil && report != nil && !kept {
+			// A full Redis that may evict takes the write, and then drops the board to make room.
+			return errEvicted
+		}
+		return err
+	})
+	if !finished {
 		return nil, err
 	}
-	return ownedByCaller(reports.Val()), nil
+	return reports, err
 }
 
 func (s *redisStore) Forget(ctx context.Context, fleet, board string, members ...string) error {
 	if len(members) == 0 {
 		return nil
 	}
-	pipe := s.client.Pipeline()
-	pipe.HDel(ctx, boardKey(fleet, board), members...)
-	return send(ctx, pipe)
+	_, err := s.await(ctx, func() error { return s.client.HDel(ctx, boardKey(fleet, board), members...).Err() })
+	return err
 }
 
 func (s *redisStore) Lease(ctx context.Context, fleet, name, holder string, ttl time.Duration) (bool, error) {
@@ -82,12 +76,17 @@ func (s *redisStore) Release(ctx context.Context, fleet, name, holder string) er
 	return err
 }
 
-func (s *redisStore) Close() error { return s.client.Close() }
+func (s *redisStore) Close() error {
+	ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
+	defer cancel()
+	_, err := s.await(ctx, s.client.Close)
+	return err
+}
 
 // unlessHeldByAnother applies write if the lease is free or holder's, and reports whether it did. WATCH makes
 // the check and the write one step without a script, which an ACL may deny.
 func (s *redisStore) unlessHeldByAnother(ctx context.Context, key, holder string, write func(redis.Pipeliner)) (bool, error) {
-	err := await(ctx, func() error {
+	_, err := s.await(ctx, func() error {
 		return s.client.Watch(ctx, func(tx *redis.Tx) error {
 			switch owner, err := tx.Get(ctx, key).Result(); {
 			case errors.Is(err, redis.Nil):
@@ -112,27 +111,23 @@ func (s *redisStore) unlessHeldByAnother(ctx context.Context, key, holder string
 	return err == nil, err
 }
 
-// send makes one round trip and returns the first command's error, if any failed.
-func send(ctx context.Context, pipe redis.Pipeliner) error {
-	return await(ctx, func() error {
-		_, err := pipe.Exec(ctx)
-		return err
-	})
-}
-
 // await returns as soon as ctx ends. go-redis heeds a deadline, but sleeps through a cancellation until its
 // own read time-out, which is what bounds the abandoned call.
-func await(ctx context.Context, call func() error) error {
+func (s *redisStore) await(ctx context.Context, call func() error) (finished bool, err error) {
 	done := make(chan error, 1)
 	go func() { done <- call() }()
-	var err error
 	select {
 	case err = <-done:
+		finished = true
 	case <-ctx.Done():
 		err = ctx.Err()
 	}
-	if err != nil {
-		return fmt.Errorf("redis: %w", err)
+	if err == nil {
+		return true, nil
 	}
-	return nil
+	if nodes, isCluster := s.client.(*redis.ClusterClient); isCluster && !errors.Is(err, redis.TxFailedErr) && Cause(err) == "" {
+		// A silent node sends no redirect, so go-redis would take up to a minute to see that it has been replaced.
+		nodes.ReloadState(ctx)
+	}
+	return finished, failure{err}
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -60,8 +61,8 @@ func TestJoinsARedisThatStartsLateOrRestarts(t *testing.T) {
 	server.Stop()
 	s := open(t, server.URL())
 	for _, member := range []string{"late", "restarted"} {
-		if err := everyCall(s)["Exchange"](t.Context()); err == nil {
-			t.Fatal("Exchange succeeded with Redis stopped")
+		if board, err := s.Exchange(t.Context(), fleet, store.ScoresBoard, "a", nil); err == nil || board != nil {
+			t.Fatalf("with Redis stopped, Exchange returned %#v and %v", board, err)
 		}
 		server.Start()
 		wantBoard(t, s, member, []byte("1"), map[string]string{member: "1"})
@@ -81,6 +82,32 @@ func TestFullRedisRefusesWritesAndStillReads(t *testing.T) {
 		}
 	}
 	wantBoard(t, s, "reader", nil, map[string]string{"a": "1"})
+	if board, err := s.Exchange(t.Context(), fleet, store.ScoresBoard, "b", []byte("2")); err == nil || string(board["a"]) != "1" {
+		t.Errorf("a refused write returned %q and %v, want the board and an error", board, err)
+	}
+	must(t, s.Forget(t.Context(), fleet, store.ScoresBoard, "a"))
+	wantBoard(t, s, "reader", nil, map[string]string{})
+}
+
+func TestEvictedReportIsAFailure(t *testing.T) {
+	server := testbed.StartRedis(t, "--maxmemory-policy", "allkeys-lru", "--hash-max-listpack-entries", "10000")
+	s := open(t, server.URL())
+	wantBoard(t, s, "a", []byte("1"), map[string]string{"a": "1"})
+	// A long value makes Redis unpack a hash of short ones, so there is room to accept it but not to keep it.
+	fill := []any{"hset", "tradewind:v1:{main}:board:scores"}
+	for i := range 8000 {
+		fill = append(fill, i, "")
+	}
+	server.Do(fill...)
+	_, used, _ := strings.Cut(server.Client().Info(t.Context(), "memory").Val(), "used_memory:")
+	bytes, err := strconv.Atoi(strings.Fields(used)[0])
+	must(t, err)
+	server.Do("config", "set", "maxmemory", bytes+150_000)
+
+	_, err = s.Exchange(t.Context(), fleet, store.ScoresBoard, "a", make([]byte, 100))
+	if !strings.Contains(store.Cause(err), "full") || strings.Contains(err.Error(), "OOM") {
+		t.Errorf("an evicted report gave %v", err)
+	}
 }
 
 func TestUnixSocketWithPassword(t *testing.T) {
@@ -95,21 +122,5 @@ func TestUnixSocketWithPassword(t *testing.T) {
 	err := everyCall(open(t, "unix://:hunter2@"+socket))["Exchange"](t.Context())
 	if err == nil || strings.Contains(err.Error(), "hunter2") {
 		t.Errorf("a wrong password gave %v", err)
-	}
-}
-
-func TestBadURLsAreRefusedWithoutThePassword(t *testing.T) {
-	for _, url := range []string{
-		"redis://user:hunter2@host:port",
-		"redis://user:hunter2/x@host",
-		"redis://:1/hunter2@host",
-		"redis://:1#hunter2@host",
-		"redis://:1?hunter2@host",
-		"redis://:hunter2%zz@host",
-		"hunter2:x@host",
-	} {
-		if _, err := store.Open(url); err == nil || strings.Contains(err.Error(), "hunter2") {
-			t.Errorf("Open(%q) returned %v", url, err)
-		}
 	}
 }

@@ -14,6 +14,9 @@ const (
 	ProbesBoard = "probes"
 )
 
+// RegionMember is the name under which a gateway region's collector reports on ProbesBoard.
+func RegionMember(region string) string { return "region:" + region }
+
 // boardLifetime is how long a board outlives its last write, so that a fleet that is gone leaves nothing behind.
 const boardLifetime = 5 * time.Minute
 
@@ -22,6 +25,7 @@ const boardLifetime = 5 * time.Minute
 type Store interface {
 	// Exchange publishes this member's report (none if report is nil) on a board and returns every member's,
 	// its own included. A report stays while anyone writes to the board, so readers judge its freshness.
+	// If the write fails but the board can be read, as when Redis is full, it returns both the board and the error.
 	Exchange(ctx context.Context, fleet, board, member string, report []byte) (map[string][]byte, error)
 	// Forget removes members' reports from a board.
 	Forget(ctx context.Context, fleet, board string, members ...string) error
