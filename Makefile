@@ -1,8 +1,10 @@
 .DEFAULT_GOAL := help
-.PHONY: help build demo test test-oldest test-long test-cassettes bench lint
+.PHONY: help build demo test test-oldest test-long test-cassettes bench chaos soak lint
 
 # Go's test cache can't see a change in Envoy, Redis or a binary that a test builds.
 GO_TEST := go test -count=1
+# Given no package, go test prints the tables as they come, and without the clutter of -v.
+MEASURE := scripts/with-servers go test -C internal/bench
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-15s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -28,8 +30,14 @@ test-cassettes: ## Replay the recorded provider replies under TRADEWIND_DATA
 	TRADEWIND_DATA="$$(CDPATH= cd -- "$$TRADEWIND_DATA" && pwd)" \
 		scripts/with-servers $(GO_TEST) -tags cassettes -run Cassettes ./internal/e2e
 
-bench: build ## Measure added latency and CPU beside plain Envoy (flags in ARGS)
-	scripts/with-servers go run ./internal/bench $(ARGS)
+bench: ## Measure added latency and CPU beside plain Envoy (flags in ARGS)
+	$(MEASURE) -tags bench -timeout 2h $(ARGS)
+
+chaos: ## Break backends and the gateway's own parts under load, for 10 minutes (flags in ARGS)
+	$(MEASURE) -tags chaos -timeout 2h $(ARGS)
+
+soak: ## Look for leaks over 15 minutes of mixed traffic (flags in ARGS)
+	$(MEASURE) -tags soak -timeout 2h $(ARGS)
 
 lint: ## Lint the Go, Lua and shell code, fetching any missing linter
 	scripts/lint

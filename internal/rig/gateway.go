@@ -24,6 +24,8 @@ type Options struct {
 	// Extprocs is 1 unless set.
 	Extprocs int
 	Redis    *testbed.Redis
+	// RedisURL stands in for Redis where that is not a single server.
+	RedisURL string
 	// EnvoyLogLevel is Envoy's default unless set.
 	EnvoyLogLevel string
 }
@@ -59,6 +61,9 @@ func Start(t testing.TB, options Options) *Gateway {
 // StartWithoutEnvoy is for a test that brings an Envoy of its own.
 func StartWithoutEnvoy(t testing.TB, options Options) *Gateway {
 	t.Helper()
+	if options.Redis != nil {
+		options.RedisURL = options.Redis.URL()
+	}
 	g := &Gateway{
 		Address: testbed.FreeAddr(t), Admin: testbed.FreeAddr(t), XDSAddress: testbed.FreeAddr(t), Folder: t.TempDir(), options: options,
 	}
@@ -82,8 +87,8 @@ func StartWithoutEnvoy(t testing.TB, options Options) *Gateway {
 	})
 	for _, e := range g.Extprocs {
 		args := []string{"extproc", "--listen", e.Address, "--admin", e.Admin, "--xds", g.XDSAddress}
-		if options.Redis != nil {
-			args = append(args, "--redis", options.Redis.URL())
+		if options.RedisURL != "" {
+			args = append(args, "--redis", options.RedisURL)
 		}
 		e.Process = Command(t, options.Env, args...)
 	}
@@ -132,8 +137,8 @@ func (g *Gateway) WriteConfig(text string) {
 		maps.Copy(defaults, given)
 		config[section] = defaults
 	}
-	if g.options.Redis != nil && config["redis"] == nil {
-		config["redis"] = g.options.Redis.URL()
+	if g.options.RedisURL != "" && config["redis"] == nil {
+		config["redis"] = g.options.RedisURL
 	}
 	merged, err := yaml.Marshal(config)
 	if err != nil {

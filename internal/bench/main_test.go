@@ -1,0 +1,11 @@
+//go:build bench || chaos || soak
+
+package bench
+
+import (
+	"testing"
+
+	"tradewind/internal/rig"
+)
+
+func TestMain(m *testing.M) { rig.Main(m) }
