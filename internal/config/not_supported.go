@@ -6,10 +6,8 @@ var notSupported = map[string][]string{
 	"file":     {"pools", "deployments"},
 	"egress":   {"proxy", "no_proxy"},
 	"region":   {"rtt"},
-	"backend":  {"discover"},
 	"strategy": {"adaptive"},
 	"target":   {"deployment"},
-	"price":    {"cached"},
 	"tenant":   {"budget"},
 }
 

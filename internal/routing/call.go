@@ -19,6 +19,12 @@ type Request struct {
 	// PromptTokens is an estimate.
 	PromptTokens float64
 	Needs        []llm.Feature
+	// Affinity draws the request to the target that is likely to have its prompt cached.
+	Affinity Affinity
+	// Thrift above 1 leans the request towards cheaper targets, under Adaptive and Utility. 0 is the same as 1.
+	Thrift float64
+	// Origin is the backend that holds state which the request needs, if any.
+	Origin string
 	// Attempt counts from 1.
 	Attempt int
 	Tried   []Tried
@@ -38,6 +44,7 @@ func (req *Request) bind(record *Record) (refusal *llm.Error) {
 	if req.Access, refusal = record.AccessOf(req.Tenant, req.AskedScope); refusal != nil {
 		return refusal
 	}
+	req.Access.origin = req.Origin
 	if req.Priority, refusal = record.priorityOf(req.Tenant, req.AskedPriority); refusal != nil {
 		return refusal
 	}
