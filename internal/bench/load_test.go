@@ -3,6 +3,7 @@
 package bench
 
 import (
+	"fmt"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -14,6 +15,8 @@ import (
 // maxInFlight keeps an open loop within the usual limits on descriptors when nothing answers.
 const maxInFlight = 4000
 
+const noticeableLag = 100 * time.Millisecond
+
 // traffic makes the call with a given number.
 type traffic func(n int) call
 
@@ -23,7 +26,10 @@ func always(c call) traffic { return func(int) call { return c } }
 type load struct {
 	started  time.Time
 	stopping atomic.Bool
+	stopped  sync.Once
 	running  sync.WaitGroup
+	// lag is the longest that an open loop fell behind its schedule.
+	lag time.Duration
 
 	mu      sync.Mutex
 	results results
@@ -43,6 +49,7 @@ func openLoop(client rig.Client, rate int, next traffic) *load {
 		for n := 0; !l.stopping.Load(); n++ {
 			c, due := next(n), l.started.Add(time.Duration(n)*time.Second/time.Duration(rate))
 			time.Sleep(time.Until(due))
+			l.lag = max(l.lag, time.Since(due))
 			select {
 			case seats <- struct{}{}:
 				l.running.Go(func() {
@@ -77,8 +84,19 @@ func closedLoop(client rig.Client, clients int, stagger time.Duration, next traf
 func (l *load) stop() results {
 	l.stopping.Store(true)
 	l.running.Wait()
-	slices.SortFunc(l.results, func(a, b result) int { return a.sent.Compare(b.sent) })
+	l.stopped.Do(func() {
+		slices.SortFunc(l.results, func(a, b result) int { return a.sent.Compare(b.sent) })
+		l.warnIfStarved()
+	})
 	return l.results
+}
+
+// warnIfStarved tells a machine that had no CPU to spare from a gateway that missed a target.
+func (l *load) warnIfStarved() {
+	if l.lag > noticeableLag {
+		fmt.Printf("\nThe load generator fell up to %s behind. The machine was short of CPU, and the figures below show it.\n",
+			l.lag.Round(time.Millisecond))
+	}
 }
 
 func (l *load) stopAfter(wait time.Duration) results {
