@@ -21,7 +21,7 @@ import (
 
 // cassette is one recorded exchange with a provider.
 type cassette struct {
-	name string
+	name, host string
 	// path is the gateway's for the recorded endpoint.
 	path, request string
 	status        int
@@ -78,6 +78,7 @@ func readCassette(t *testing.T, file string) cassette {
 	if err != nil {
 		t.Fatal(err)
 	}
+	c.host = address.Host
 	for endpoint := range llm.NumEndpoints {
 		// Chat comes before Completions, whose suffix it shares.
 		if c.path == "" && strings.HasSuffix(address.Path, endpoint.Suffix()) {

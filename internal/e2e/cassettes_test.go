@@ -6,16 +6,15 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
-	"github.com/tidwall/gjson"
 	"github.com/tidwall/sjson"
 
+	"tradewind/internal/config"
 	"tradewind/internal/mock"
 	"tradewind/internal/rig"
 )
@@ -23,32 +22,31 @@ import (
 // The small size is a prime, so that the cuts fall at ever different places in the events.
 var replayPieceSizes = map[string]int{"whole": 1 << 30, "pieces": 7}
 
-// replay is one way of playing a cassette, and what the client should get.
+// replay is one way of playing a cassette.
 type replay struct {
 	cassette
 	pieceSize int
-	want      string
 }
 
-var usageOnlyEvent = regexp.MustCompile(`(?m)^data: .*"choices": ?\[\].*"usage": ?\{.*\n\n`)
-
-func replaysOf(t *testing.T, c cassette) map[string]replay {
+// replayConfig gives each replay a model, and a backend with the default of the provider that was recorded.
+func replayConfig(t *testing.T, replays map[string]replay, player, spare *rig.Backend) string {
 	t.Helper()
-	const includeUsage = "stream_options.include_usage"
-	replays := map[string]replay{}
-	// Some providers send a usage event that the client never asked for. The gateway asks for one itself and can't
-	// tell the two apart, so that event alone is withheld unless the client asks too.
-	want := c.body
-	if !gjson.Get(c.request, includeUsage).Bool() {
-		want = usageOnlyEvent.ReplaceAllString(c.body, "")
-	}
-	for form, size := range replayPieceSizes {
-		replays[c.name+"/"+form] = replay{c, size, want}
-		if want != c.body {
-			replays[c.name+"/"+form+"/usage-asked"] = replay{c.withField(t, includeUsage, true), size, c.body}
+	var backends, models strings.Builder
+	for i, model := range slices.Sorted(maps.Keys(replays)) {
+		provider, err := config.Parse("provider.yaml", fmt.Appendf(nil,
+			"backends: {p: {url: 'https://%s/v1'}}\nmodels: {m: {targets: [{backend: p}]}}", replays[model].host))
+		if err != nil {
+			t.Fatal(err)
 		}
+		fmt.Fprintf(&backends, "player%d: {url: %q, stream_usage: %t}, ", i, player.URL, provider.Backends["p"].StreamUsage)
+		// A second target makes the gateway wait for the first token. It would also have the model that a 404 denies.
+		second := ", {backend: spare}"
+		if replays[model].status == http.StatusNotFound {
+			second = ""
+		}
+		fmt.Fprintf(&models, "%q: {strategy: ordered, targets: [{backend: player%d, price: %s}%s]}, ", model, i, cassettePrice, second)
 	}
-	return replays
+	return fmt.Sprintf("backends: {%sspare: {url: %q}}\nmodels: {%s}", &backends, spare.URL, &models)
 }
 
 func (c cassette) withField(t *testing.T, path string, value any) cassette {
@@ -65,8 +63,10 @@ func TestCassettesPassThroughIntact(t *testing.T) {
 	replays := map[string]replay{}
 	for _, c := range readCassettes(t) {
 		// Other errors are the backend's, and are tried elsewhere.
-		if c.status == http.StatusOK || c.status == http.StatusBadRequest || c.status == http.StatusUnprocessableEntity {
-			maps.Copy(replays, replaysOf(t, c))
+		if slices.Contains([]int{http.StatusOK, http.StatusBadRequest, http.StatusNotFound, http.StatusUnprocessableEntity}, c.status) {
+			for form, size := range replayPieceSizes {
+				replays[c.name+"/"+form] = replay{c, size}
+			}
 		}
 	}
 	if len(replays) == 0 {
@@ -75,19 +75,17 @@ func TestCassettesPassThroughIntact(t *testing.T) {
 	player := rig.StartScripted(t, func(w http.ResponseWriter, r rig.Request) {
 		replays[r.Header.Get("Replay")].play(w)
 	})
-	models := slices.Sorted(maps.Keys(replays))
-	g := rig.Start(t, rig.Options{Config: strings.ReplaceAll(modelPerCase(models, "", player, rig.StartMock(t, mock.Options{})),
-		"{backend: a}", "{backend: a, price: "+cassettePrice+"}")})
+	g := rig.Start(t, rig.Options{Config: replayConfig(t, replays, player, rig.StartMock(t, mock.Options{}))})
 
-	for _, model := range models {
+	for _, model := range slices.Sorted(maps.Keys(replays)) {
 		t.Run(model, func(t *testing.T) {
 			c := replays[model]
 			reply := g.Do(http.MethodPost, c.path, c.withField(t, "model", model).request, "Content-Type", "application/json", "Replay", model)
-			rig.Expect(t, reply, c.status, "a")
+			rig.Expect(t, reply, c.status)
 			if reply.Attempts() != 1 || reply.Header.Get("Content-Type") != c.header.Get("Content-Type") {
 				t.Errorf("headers: %v", reply.Header)
 			}
-			if diff := cmp.Diff(c.want, reply.Body); diff != "" {
+			if diff := cmp.Diff(c.body, reply.Body); diff != "" {
 				t.Errorf("the body changed (-want +got):\n%s", diff)
 			}
 
