@@ -46,6 +46,7 @@ func (a *attempt) charge(outcome *routing.Outcome) {
 		ending.Shape.Preamble = ending.ReplyBytes
 	}
 	a.service.charge(&a.bill, &ending, a.call.Started, time.Since(a.call.Started), outcome.FirstToken)
+	a.service.chargeArm(a.mark, &a.bill, &ending)
 }
 
 func billIn(ticket map[string]*structpb.Value) (spend.Bill, bool) {
