@@ -2,7 +2,7 @@ version: "2"
 
 run:
   # Opt-in tests are linted too, or they would rot unseen.
-  build-tags: [long, cassettes, llama, compose]
+  build-tags: [long, cassettes, savings, llama, compose]
   allow-parallel-runners: true
 
 linters:

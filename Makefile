@@ -1,5 +1,5 @@
 .DEFAULT_GOAL := help
-.PHONY: help build demo test test-oldest test-long test-cassettes test-llama test-compose bench lint
+.PHONY: help build demo test test-oldest test-long test-cassettes test-llama test-compose savings bench lint
 
 # Go's test cache can't see a change in Envoy, Redis or a binary that a test builds.
 GO_TEST := go test -count=1
@@ -34,6 +34,12 @@ test-llama: ## Route to a real llama.cpp server that runs the model in TRADEWIND
 test-compose: ## Run docker-compose.yaml on your Docker engine (STAND_INS=1: on one of its own)
 	$(if $(filter 1,$(STAND_INS)),scripts/with-servers scripts/with-stand-ins) \
 		$(GO_TEST) -tags compose -timeout 30m -run ComposeStack ./internal/e2e
+
+savings: ## Simulate the default strategy against its rivals on the traces under TRADEWIND_DATA
+	@test -d "$$TRADEWIND_DATA" || { \
+		echo "Set TRADEWIND_DATA to the directory that holds the traces (see docs/savings.md): make $@ TRADEWIND_DATA=DIR" >&2; exit 1; }
+	TRADEWIND_DATA="$$(CDPATH= cd -- "$$TRADEWIND_DATA" && pwd)" \
+		$(GO_TEST) -v -tags savings -timeout 30m -run Savings ./internal/rivals
 
 bench: build ## Measure added latency and CPU beside plain Envoy (flags in ARGS)
 	scripts/with-servers go run ./internal/bench $(ARGS)

@@ -3,8 +3,6 @@ package routing
 import (
 	"math"
 	"time"
-
-	"github.com/cespare/xxhash/v2"
 )
 
 const (
@@ -16,15 +14,16 @@ const (
 	priceTiers = 8
 )
 
-var (
-	// hopedHitRate stands in for a lower one. Many servers cache without saying so, and none can show hits
-	// until requests have been kept together.
+const (
+	// A target is hoped to hold hopedHitRate of a prompt, since it can show no hits until requests have been kept
+	// together. The hope weighs as much as hopedPrompts of the last hitRateMemory.
 	hopedHitRate  = 0.2
-	hitRateMemory = 200.0
-	// loadMemory is long, since each change in a target's share of the load moves some keys.
-	loadMemory = 300.0
-	// prefillWorth is what it is worth to spare a target the reading of a prompt, as a multiple of its price.
-	prefillWorth = 0.2
+	hopedPrompts  = 20
+	hitRateMemory = 200
+	// loadMemory.Seconds() is long, since each change in a target's share of the load moves some keys.
+	loadMemory = time.Hour
+	// prefillWorth is the worth, in typical prices, of sparing a target a usual prompt that others would wait behind.
+	prefillWorth = 8
 )
 
 // prefixCounts is a counting sketch of the prefixes of recent requests.
@@ -60,18 +59,14 @@ func (p *prefixCounts) keyOf(affinity *Affinity) (key uint64) {
 // cacheOutlook is what is known of a target's prefix cache.
 type cacheOutlook struct {
 	seed uint64
-	// load is the fleet's requests in flight there over the last minutes. Every replica sees much the same figure.
+	// load is the fleet's requests in flight there over the last hour. Every replica sees much the same figure.
 	load float64
 	// cached and input are fading sums of the tokens that it has reported.
 	cached, input float64
 }
 
-func newOutlook(target *Target) outlook {
-	return outlook{forecast: newForecast(), cache: cacheOutlook{seed: xxhash.Sum64String(target.ID)}}
-}
-
 func (c *cacheOutlook) follow(inFlight int, elapsed time.Duration) {
-	c.load += (float64(inFlight) - c.load) * elapsed.Seconds() / loadMemory
+	c.load += (float64(inFlight) - c.load) * elapsed.Seconds() / loadMemory.Seconds()
 }
 
 func (c *cacheOutlook) noteUsage(cached, input int64) {
@@ -79,7 +74,10 @@ func (c *cacheOutlook) noteUsage(cached, input int64) {
 	c.input += float64(input) - c.input/hitRateMemory
 }
 
-func (c *cacheOutlook) hitRate() float64 { return max(c.cached/max(c.input, 1), hopedHitRate) }
+func (c *cacheOutlook) hitRate(usualPrompt float64) float64 {
+	hoped := hopedPrompts * usualPrompt
+	return (c.cached + hopedHitRate*hoped) / (c.input + hoped)
+}
 
 // claimOn is the target's score for a key in weighted rendezvous hashing.
 func (c *cacheOutlook) claimOn(key uint64) float64 {
@@ -116,12 +114,19 @@ func (r *Router) expectCached(call *Call, p *pursuit) {
 	}
 	for _, home := range homes {
 		if home != nil {
-			home.cached = home.state.outlook.cache.hitRate() * call.PromptTokens
+			home.cached = home.state.outlook.cache.hitRate(p.promptTokens) * call.PromptTokens
 		}
 	}
 }
 
 // worthOfCache is what a hit saves beyond its own price: the reading time that it leaves to other requests.
-func (c *candidate) worthOfCache(p *pursuit) float64 {
-	return prefillWorth * c.cached / p.promptTokens
+// That is nothing at a provider, where no prompt waits for another. Many servers cache without saying so, so
+// the hope of a hit never fades here.
+func (c *candidate) worthOfCache(call *Call, p *pursuit) float64 {
+	if c.cached == 0 {
+		return 0
+	}
+	weights := &c.state.outlook.forecast.weights
+	blocking := weights[backlogTerm] / max(weights[promptTerm], weights[backlogTerm], 1e-9)
+	return prefillWorth * blocking * max(c.cached, hopedHitRate*call.PromptTokens) / p.promptTokens
 }

@@ -11,7 +11,7 @@ const (
 
 	// After a rejection the limit rises as the fourth power of time: gently near where it was, so that few attempts
 	// are wasted, and then so fast that a wrong guess does no lasting harm.
-	rejectionDoubling = 4 * time.Second
+	rejectionDoubling = 6 * time.Second
 	rejectionMemory   = 15 * time.Second
 
 	// lateToStrain answers in a row, each later than usual, show strain if they came at a high load.

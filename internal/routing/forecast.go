@@ -24,10 +24,10 @@ type terms [numTerms]float64
 // An unknown target is taken to be quick, or it would never be tried. The weights are in seconds.
 var (
 	hopedWeights = terms{0.2, 50e-6, 30e-6, 0.03, 0.015, 50e-6}
-	weightDoubts = terms{0.3, 100e-6, 100e-6, 0.1, 0.03, 500e-6}
+	weightDoubts = terms{0.3, 100e-6, 100e-6, 0.1, 0.03, 150e-6}
 )
 
-var (
+const (
 	// weightDrift is the part of itself by which a weight may change from one answer to the next.
 	weightDrift = 0.015
 	// usualSpread is the standard deviation of the logarithm of a wait about its forecast, until it is measured.
@@ -48,19 +48,19 @@ type forecast struct {
 
 func newForecast() (f forecast) {
 	f.forget(1)
+	f.weights, f.spread = hopedWeights, usualSpread
 	return f
 }
 
-// forget moves part of the way back to knowing nothing.
+// forget shortens every forecast by part, and is that much less sure of it.
 func (f *forecast) forget(part float64) {
 	for i := range numTerms {
-		f.weights[i] += part * (hopedWeights[i] - f.weights[i])
+		f.weights[i] *= 1 - part
 		for j := range numTerms {
 			f.covariance[i][j] *= 1 - part
 		}
 		f.covariance[i][i] += part * weightDoubts[i] * weightDoubts[i]
 	}
-	f.spread += part * (usualSpread - f.spread)
 }
 
 func (t *terms) dot(other *terms) (sum float64) {
@@ -71,6 +71,11 @@ func (t *terms) dot(other *terms) (sum float64) {
 }
 
 func (f *forecast) of(x *terms) float64 { return max(f.weights.dot(x), 1e-3) }
+
+// queueing is the part of a forecast that other requests cause.
+func (f *forecast) queueing(x *terms) float64 {
+	return f.weights[backlogTerm]*x[backlogTerm] + f.weights[overflowTerm]*x[overflowTerm]
+}
 
 func (f *forecast) learn(x *terms, took float64) {
 	expected := f.of(x)
@@ -83,7 +88,7 @@ func (f *forecast) learn(x *terms, took float64) {
 		gain[i] = f.covariance[i].dot(x)
 	}
 	noise := usualSpread * expected
-	doubt := gain.dot(x)
+	doubt := max(gain.dot(x), 0)
 	variance, surprise := doubt+noise*noise, min(took-expected, largestSurprise*max(expected, math.Sqrt(doubt)))
 	for i := range numTerms {
 		f.weights[i] = max(f.weights[i]+gain[i]*surprise/variance, 0)

@@ -3,14 +3,14 @@ package routing
 import (
 	"time"
 
-	"tradewind/internal/llm"
+	"github.com/cespare/xxhash/v2"
 )
 
-var (
+const (
 	// runningMemory is how long it takes to forget that a target once ran more at once.
-	runningMemory = 300.0
-	// overdueForecasts is the multiple of its forecast at which a stream's silence starts to teach.
-	overdueForecasts = 2.0
+	runningMemory = 1000 * time.Second
+	// hearsay discounts a peer's figures, so that replicas can't hold each other's up for ever.
+	hearsay = 0.95
 )
 
 // Backlog counts the requests that a target has yet to start answering, and their prompts' tokens.
@@ -34,105 +34,36 @@ type outlook struct {
 	// regret is the mean saving that picks have forgone by going elsewhere, and neglected counts such picks in a row.
 	regret    float64
 	neglected float64
-	hadRoom   bool
 	cache     cacheOutlook
 }
 
-// bet is what Adaptive expected of a call, kept until the answer shows how right it was.
-type bet struct {
-	placed bool
-	terms  terms
-	// expected is the forecast of the first token, and doubtAfter the silence that next counts against it.
-	expected, doubtAfter float64
-	// backlog is set while the call is counted in one.
-	backlog *Backlog
-	judged  [numParts]bool
-}
-
-func (call *Call) placeBet(chosen *candidate) {
-	own := &chosen.state.outlook.own
-	own.add(1, chosen.terms[promptTerm])
-	call.bet = bet{
-		placed: true, terms: chosen.terms, backlog: own, expected: chosen.latency,
-		doubtAfter: max(overdueForecasts*chosen.latency, call.Model.patience().Seconds()),
-	}
-}
-
-func (b *bet) leaveBacklog() {
-	if b.backlog != nil {
-		b.backlog.add(-1, -b.terms[promptTerm])
-		b.backlog = nil
-	}
-}
-
-// spentBy is how many seconds the caller has waited, over all attempts and in the queue.
-func (call *Call) spentBy(now time.Time) float64 {
-	return (call.Elapsed + now.Sub(call.arrived)).Seconds()
-}
-
-// learnFirstToken is for a stream that has left the backlog.
-func (r *Router) learnFirstToken(call *Call, now time.Time) {
-	if !call.bet.placed {
-		return
-	}
-	state, took := r.stateOf(call.Target), now.Sub(call.Started).Seconds()
-	o := &state.outlook
-	o.forecast.noteError(call.bet.expected, took)
-	o.forecast.learn(&call.bet.terms, took)
-	o.running = max(o.running, float64(state.taken()-o.own.Requests-o.peers.Requests))
-	r.judgeCall(call, firstTokenPart, false, now)
-}
-
-// learnEnd is for an attempt whose end its owner saw.
-func (r *Router) learnEnd(call *Call, outcome *Outcome, now time.Time) {
-	switch {
-	case !call.bet.placed:
-	case outcome.Class == llm.Success:
-		r.judgeCall(call, totalPart, false, now)
-		// Without a count of its output, a reply's time can't be split into waiting and writing.
-		if outcome.Usage.Output > 0 || call.Endpoint == llm.Embeddings {
-			r.stateOf(call.Target).outlook.learnPlainReply(call, float64(outcome.Usage.Output), now.Sub(call.Started).Seconds())
-		}
-	case call.Last && (outcome.Class == llm.Broken || outcome.Class == llm.Busy || outcome.Class == llm.Throttled):
-		r.judgeLost(call, now)
-	}
-}
-
-func (o *outlook) learnPlainReply(call *Call, output, took float64) {
-	x := call.bet.terms
-	x[outputTerm], x[crowdedOutputTerm] = output, output*float64(call.load)
-	unqueued := x
-	unqueued[overflowTerm] = 0
-	// Nothing shows when a plain reply began, so one that took no longer than it would without a queue had none.
-	if took < o.forecast.of(&unqueued)+call.Model.patience().Seconds()/2 {
-		o.running = max(o.running, min(float64(call.load), o.running+1))
-	}
-	o.forecast.learn(&x, took)
-}
-
-// watchBets learns from the calls that are still silent, so that a target which hangs or slows is not
-// believed until its answers come.
-func (r *Router) watchBets(state *targetState, now time.Time) {
-	for call := range state.awaiting.all {
-		b, silence := &call.bet, now.Sub(call.Started).Seconds()
-		if !b.placed {
-			continue
-		}
-		switch f := &state.outlook.forecast; {
-		case !call.Stream && silence > b.expected:
-			b.leaveBacklog()
-		case call.Stream && silence > b.doubtAfter:
-			if b.doubtAfter *= 2; silence > f.of(&b.terms) {
-				f.learn(&b.terms, silence)
-			}
-		}
-		if part := call.awaitedPart(); !b.judged[part] && call.spentBy(now) > call.Model.SLO.part(part).Seconds() {
-			r.judgeCall(call, part, true, now)
-		}
-	}
+func newOutlook(target *Target) outlook {
+	return outlook{forecast: newForecast(), cache: cacheOutlook{seed: xxhash.Sum64String(target.ID)}}
 }
 
 func (s *targetState) ageOutlook(elapsed time.Duration) {
-	s.outlook.running *= 1 - elapsed.Seconds()/runningMemory
+	s.outlook.running *= 1 - elapsed.Seconds()/runningMemory.Seconds()
 	s.outlook.cache.follow(s.taken(), elapsed)
+}
+
+// OutlookReport is the part of an outlook that holds in every region.
+type OutlookReport struct {
+	// Backlog is this replica's alone.
+	Backlog Backlog `json:"backlog"`
+	Running float64 `json:"running"`
+	Load    float64 `json:"load"`
+}
+
+func (o *outlook) report() OutlookReport { return OutlookReport{o.own, o.running, o.cache.load} }
+
+func (o *outlook) addPeer(report *OutlookReport) {
+	o.peers.add(report.Backlog.Requests, report.Backlog.Tokens)
+	o.running, o.cache.load = max(o.running, hearsay*report.Running), max(o.cache.load, hearsay*report.Load)
+}
+
+// plausible keeps a peer's figures from overflowing a forecast, which would never recover.
+func (o *OutlookReport) plausible() bool {
+	const mostRequests, mostTokens = 1e7, 1e13
+	requests := float64(o.Backlog.Requests)
+	return min(requests, o.Backlog.Tokens, o.Running, o.Load) >= 0 && max(requests, o.Running, o.Load) < mostRequests && o.Backlog.Tokens < mostTokens
 }

@@ -1,6 +1,8 @@
 package routing
 
 import (
+	"maps"
+	"slices"
 	"time"
 )
 
@@ -29,8 +31,9 @@ func (r *Router) Absorb(reports map[string]*Report) (dead []string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	now := r.clock()
-	for name, report := range reports {
-		p := r.peers[name]
+	// The order shows in the estimates, and a simulation must come out the same each time.
+	for _, name := range slices.Sorted(maps.Keys(reports)) {
+		p, report := r.peers[name], reports[name]
 		if p == nil {
 			p = &peer{counted: map[string][numMeasures]Tally{}, charged: map[quotaKey]QuotaReport{}, verdicts: map[Pattern][numParts]Verdicts{}}
 			r.peers[name] = p
@@ -70,7 +73,7 @@ func (r *Router) countPeersSeats(now time.Time) {
 		for id, account := range p.latest.Targets {
 			if state := r.targets[id]; state != nil {
 				state.addPeer(account.SeatsReport)
-				state.outlook.peers.add(account.Backlog.Requests, account.Backlog.Tokens)
+				state.outlook.addPeer(&account.Outlook)
 			}
 		}
 		for key, account := range p.latest.Quotas {

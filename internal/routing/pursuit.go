@@ -16,13 +16,13 @@ const (
 
 func (s SLO) part(p part) time.Duration { return [numParts]time.Duration{s.FirstToken, s.Total}[p] }
 
-var (
+const (
 	// A stake starts high, so that a new gateway pays a little more until it has seen the SLO hold.
 	firstStake = 4.0
 	leastStake = 0.05
 	mostStake  = 100.0
 	// stakeStep is by how much one miss raises a stake's logarithm.
-	stakeStep = 0.03
+	stakeStep = 0.05
 	// sizeMemory is about how many requests the usual sizes are taken over.
 	sizeMemory = 500.0
 )

@@ -174,5 +174,9 @@ func (r *Router) hasHadItsShare(state *targetState, anyTrusted bool, now time.Ti
 		return true
 	}
 	// Adaptive weighs a queue against the price of avoiding it.
-	return state.target.Model.Strategy != Adaptive && state.backlog(now) > 0 || anyTrusted && !state.trusted() && state.taken() >= untriedLoad
+	if state.target.Model.Strategy != Adaptive && state.backlog(now) > 0 {
+		return true
+	}
+	// What it is known to run does not count, or a target that other regions keep busy would never be measured here.
+	return anyTrusted && !state.trusted() && float64(state.taken()) >= untriedLoad+state.outlook.running
 }

@@ -64,7 +64,7 @@ type TargetReport struct {
 	Cluster    string `json:"cluster"`
 	KeyVersion uint16 `json:"key_version"`
 	SeatsReport
-	Backlog  Backlog         `json:"backlog,omitzero"`
+	Outlook  OutlookReport   `json:"outlook,omitzero"`
 	Capacity *CapacityReport `json:"capacity,omitempty"`
 	// Drain is how far an operator's drain has come.
 	Drain   *Drain             `json:"drain,omitempty"`
@@ -131,7 +131,7 @@ func (s *targetState) report(now time.Time) *TargetReport {
 		return nil
 	}
 	account := &TargetReport{Cluster: backend.Cluster, KeyVersion: backend.KeyVersion, SeatsReport: s.seats.report(), Pauses: pauses}
-	account.Backlog = s.outlook.own
+	account.Outlook = s.outlook.report()
 	if backend.Drain != nil {
 		account.Drain = &Drain{ID: backend.Drain.ID, Rate: backend.Drain.Rate, Moved: s.evacuation.moved}
 	}
@@ -174,5 +174,5 @@ func (t *TargetReport) plausible() bool {
 	if c := t.Capacity; c != nil && (c.RejectedAgo < -llm.MaxWait || min(c.RejectedAbove, c.SlowAbove) < 0) {
 		return false
 	}
-	return t.InFlight >= 0 && t.Backlog.Requests >= 0 && t.Backlog.Tokens >= 0 && (t.Breaker == nil || t.Breaker.ReopensIn <= longestOpen && t.Breaker.Relapses >= 0)
+	return t.InFlight >= 0 && t.Outlook.plausible() && (t.Breaker == nil || t.Breaker.ReopensIn <= longestOpen && t.Breaker.Relapses >= 0)
 }
