@@ -28,6 +28,9 @@ type Options struct {
 	Extproc []string
 	Log     *slog.Logger
 	Metrics prometheus.Registerer
+
+	// amendments is guarded by the server's mu.
+	amendments *amendments
 }
 
 // Server serves the last config that was good. It starts with one, so it never serves an empty snapshot.

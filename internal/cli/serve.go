@@ -86,7 +86,7 @@ func newExtprocCommand() *cobra.Command {
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&options.Listen, "listen", defaultExtproc, "`ADDRESS` to listen on: host:port or unix:/path")
-	flags.StringVar(&options.XDS, "xds", defaultXDS, "`ADDRESS` of tradewind xds")
+	flags.StringVar(&options.XDS, "xds", defaultXDS, "`ADDRESSES` of tradewind xds, with commas between")
 	flags.StringVar(&options.Redis, "redis", "", "`URL` of the Redis that replicas share (default $"+redisVariable+")")
 	flags.StringVar(&options.Region, "region", "", "`REGION` of this gateway (default gateway.region)")
 	flags.StringVar(&options.Admin, "admin", "", "`ADDRESS` for /healthz and /metrics; beyond loopback it needs $"+gateway.AdminTokenVariable)

@@ -50,7 +50,10 @@ type TargetStatus struct {
 func (r *Router) Status() []TargetStatus {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	now := r.clock()
+	return r.status(r.clock())
+}
+
+func (r *Router) status(now time.Time) []TargetStatus {
 	statuses := make([]TargetStatus, len(r.byIndex))
 	for i, state := range r.byIndex {
 		status := &statuses[i]

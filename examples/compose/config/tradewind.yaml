@@ -6,6 +6,7 @@ admin:
   listen: 0.0.0.0:9090
   token: {env: TRADEWIND_ADMIN_TOKEN}
 redis: redis://redis:6379
+state_dir: /var/lib/tradewind
 
 regions:
   us-virginia: {scope: US}
