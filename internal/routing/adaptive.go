@@ -23,6 +23,8 @@ type quote struct {
 	terms  terms
 	// queueing is the part of its forecast that other requests cause, over the model's patience.
 	queueing float64
+	// hope is the part that was taken off its forecast for neglect.
+	hope float64
 }
 
 // adapt takes the candidate with the least sum of its price, what its seat is worth to others, and its risk of
@@ -36,17 +38,17 @@ func (r *Router) adapt(call *Call, model *Model, learned *modelState, now time.T
 
 	spent, thrift, patience := call.spentBy(now), max(call.Thrift, 1), call.Model.patience().Seconds()
 	chosen := r.greatest(func(c *candidate) float64 {
-		forecast := &c.state.outlook.forecast
+		forecast, kept := &c.state.outlook.forecast, 1-c.state.outlook.hope
 		c.terms = c.state.termsFor(call.PromptTokens-c.cached, now)
-		c.latency, c.queueing = forecast.of(&c.terms), forecast.queueing(&c.terms)/patience
+		c.latency, c.queueing = kept*forecast.of(&c.terms), kept*forecast.queueing(&c.terms)/patience
 		c.price = c.target.Price.Of(Tokens{Input: call.PromptTokens, Cached: c.cached, Output: output}) / typical
 		toOthers := queueWeight*c.queueing*c.queueing + c.state.toll(now) - c.worthOfCache(call, p)
 		return -thrift*c.price - toOthers - p.costOfRisk(call, c, spent, now)
 	})
 	if call.Attempt <= 1 {
 		r.noteRegrets(call, model, chosen, output, typical, now)
-		r.noteNeglect(chosen)
 	}
+	r.noteNeglect(chosen)
 	return chosen
 }
 
@@ -96,12 +98,9 @@ func (p *pursuit) costOfRisk(call *Call, c *candidate, spent float64, now time.T
 	return cost
 }
 
-// pace is the seconds that each token of output is likely to take. It is forgotten with neglect, as a forecast is.
+// pace is the seconds that each token of output is likely to take.
 func (s *targetState) pace(now time.Time) float64 {
 	o := &s.outlook
 	pace := o.forecast.weights[outputTerm] + o.forecast.weights[crowdedOutputTerm]*min(float64(s.taken()), o.running)
-	if streamed := &s.estimates[tokenTime]; streamed.known(now) {
-		pace = streamed.mean * math.Pow(1-neglectForget, max(o.neglected-neglectPicks, 0))
-	}
-	return max(pace, 1e-6)
+	return max((1-o.hope)*s.estimateOr(tokenTime, pace, now), 1e-6)
 }

@@ -22,6 +22,7 @@ type bet struct {
 	terms  terms
 	// expected is the forecast of the first token, and doubtAfter the silence that next counts against it.
 	expected, doubtAfter float64
+	hope                 float64
 	// backlog is set while the call is counted in one.
 	backlog *Backlog
 	judged  [numParts]bool
@@ -31,7 +32,7 @@ func (call *Call) placeBet(chosen *candidate) {
 	own := &chosen.state.outlook.own
 	own.add(1, chosen.terms[promptTerm])
 	call.bet = bet{
-		placed: true, terms: chosen.terms, backlog: own, expected: chosen.latency,
+		placed: true, terms: chosen.terms, backlog: own, expected: chosen.latency, hope: chosen.hope,
 		doubtAfter: max(overdueForecasts*chosen.latency, call.Model.patience().Seconds()),
 	}
 }
@@ -55,7 +56,11 @@ func (r *Router) learnFirstToken(call *Call, now time.Time) {
 	}
 	state, took := r.stateOf(call.Target), now.Sub(call.Started).Seconds()
 	o := &state.outlook
-	o.forecast.noteError(call.bet.expected, took)
+	if call.bet.hope > 0 {
+		o.forecast.revise(&call.bet.terms, took, call.bet.hope)
+	} else {
+		o.forecast.noteError(call.bet.expected, took)
+	}
 	if !o.noteQueueing(call, call.bet.terms, took) {
 		o.running = max(o.running, float64(state.taken()-o.own.Requests-o.peers.Requests))
 	}
@@ -82,6 +87,7 @@ func (r *Router) learnEnd(call *Call, outcome *Outcome, now time.Time) {
 func (o *outlook) learnPlainReply(call *Call, output, took float64) {
 	x, load := call.bet.terms, float64(call.load)
 	x[outputTerm], x[crowdedOutputTerm] = output, output*min(load, o.running+1)
+	o.forecast.revise(&x, took, call.bet.hope)
 	// A queue can grow too slowly to be noticed in one reply, but it still shows in the weight of overflow.
 	if !o.noteQueueing(call, x, took) && o.forecast.weights[overflowTerm] < queueSlope*took/load {
 		o.running = max(o.running, min(load, o.running+1))

@@ -46,21 +46,30 @@ type forecast struct {
 	spread     float64
 }
 
-func newForecast() (f forecast) {
-	f.forget(1)
-	f.weights, f.spread = hopedWeights, usualSpread
+func newForecast() forecast {
+	f := forecast{weights: hopedWeights, spread: usualSpread}
+	f.doubt(1)
 	return f
 }
 
-// forget shortens every forecast by part, and is that much less sure of it.
-func (f *forecast) forget(part float64) {
+// doubt moves the filter's confidence part of the way back to where it began.
+func (f *forecast) doubt(part float64) {
 	for i := range numTerms {
-		f.weights[i] *= 1 - part
 		for j := range numTerms {
 			f.covariance[i][j] *= 1 - part
 		}
 		f.covariance[i][i] += part * weightDoubts[i] * weightDoubts[i]
 	}
+}
+
+// revise is for an answer that was sent for on the hope that the forecast had become too long by that part.
+// It keeps as much of the hope as came true.
+func (f *forecast) revise(x *terms, took, hope float64) {
+	kept := min(max(took/f.of(x), 1-hope), 1)
+	for i := range f.weights {
+		f.weights[i] *= kept
+	}
+	f.doubt(1 - kept)
 }
 
 func (t *terms) dot(other *terms) (sum float64) {

@@ -34,7 +34,9 @@ type outlook struct {
 	// regret is the mean saving that picks have forgone by going elsewhere, and neglected counts such picks in a row.
 	regret    float64
 	neglected float64
-	cache     cacheOutlook
+	// hope is the part that neglect has taken off its forecast.
+	hope  float64
+	cache cacheOutlook
 }
 
 func newOutlook(target *Target) outlook {

@@ -11,9 +11,10 @@ const (
 	longestRoomyQueue = 0.5
 	regretWeight      = 1.0 / 300
 
-	// Once neglectPicks have passed over a cheaper target, each further one forgets part of what was held against it.
+	// Once neglectPicks have passed over a cheaper target, each further one takes neglectForget off its forecast.
 	neglectPicks  = 30.0
 	neglectForget = 0.01
+	mostHope      = 0.999
 )
 
 // toll is what a seat is worth to the requests that come later. It keeps the last seats of a cheap target for
@@ -43,14 +44,15 @@ func (r *Router) noteRegrets(call *Call, model *Model, chosen *candidate, output
 }
 
 // noteNeglect sees to it that a cheap target which lost on its forecast is tried again, and the sooner the
-// more narrowly it lost.
+// more narrowly it lost. The pick uses up the hope, so a target that is still slow costs one request.
 func (r *Router) noteNeglect(chosen *candidate) {
-	chosen.state.outlook.neglected = 0
+	taken := &chosen.state.outlook
+	chosen.hope, taken.hope, taken.neglected = taken.hope, 0, 0
 	for i := range r.candidates {
 		if c := &r.candidates[i]; c.price < chosen.price {
 			o := &c.state.outlook
 			if o.neglected++; o.neglected > neglectPicks {
-				o.forecast.forget(c.forgetfulness())
+				o.hope = min(o.hope+(1-o.hope)*c.forgetfulness(), mostHope)
 			}
 		}
 	}
