@@ -24,10 +24,10 @@ type terms [numTerms]float64
 // An unknown target is taken to be quick, or it would never be tried. The weights are in seconds.
 var (
 	hopedWeights = terms{0.2, 50e-6, 30e-6, 0.03, 0.015, 50e-6}
-	weightDoubts = terms{0.3, 100e-6, 100e-6, 0.1, 0.03, 500e-6}
+	weightDoubts = terms{0.3, 100e-6, 100e-6, 0.1, 0.03, 150e-6}
 )
 
-var (
+const (
 	// weightDrift is the part of itself by which a weight may change from one answer to the next.
 	weightDrift = 0.015
 	// usualSpread is the standard deviation of the logarithm of a wait about its forecast, until it is measured.
@@ -46,21 +46,30 @@ type forecast struct {
 	spread     float64
 }
 
-func newForecast() (f forecast) {
-	f.forget(1)
+func newForecast() forecast {
+	f := forecast{weights: hopedWeights, spread: usualSpread}
+	f.doubt(1)
 	return f
 }
 
-// forget moves part of the way back to knowing nothing.
-func (f *forecast) forget(part float64) {
+// doubt moves the filter's confidence part of the way back to where it began.
+func (f *forecast) doubt(part float64) {
 	for i := range numTerms {
-		f.weights[i] += part * (hopedWeights[i] - f.weights[i])
 		for j := range numTerms {
 			f.covariance[i][j] *= 1 - part
 		}
 		f.covariance[i][i] += part * weightDoubts[i] * weightDoubts[i]
 	}
-	f.spread += part * (usualSpread - f.spread)
+}
+
+// revise is for an answer that was sent for on the hope that the forecast had become too long by that part.
+// It keeps as much of the hope as came true.
+func (f *forecast) revise(x *terms, took, hope float64) {
+	kept := min(max(took/f.of(x), 1-hope), 1)
+	for i := range f.weights {
+		f.weights[i] *= kept
+	}
+	f.doubt(1 - kept)
 }
 
 func (t *terms) dot(other *terms) (sum float64) {
@@ -71,6 +80,11 @@ func (t *terms) dot(other *terms) (sum float64) {
 }
 
 func (f *forecast) of(x *terms) float64 { return max(f.weights.dot(x), 1e-3) }
+
+// queueing is the part of a forecast that other requests cause.
+func (f *forecast) queueing(x *terms) float64 {
+	return f.weights[backlogTerm]*x[backlogTerm] + f.weights[overflowTerm]*x[overflowTerm]
+}
 
 func (f *forecast) learn(x *terms, took float64) {
 	expected := f.of(x)
@@ -83,7 +97,7 @@ func (f *forecast) learn(x *terms, took float64) {
 		gain[i] = f.covariance[i].dot(x)
 	}
 	noise := usualSpread * expected
-	doubt := gain.dot(x)
+	doubt := max(gain.dot(x), 0)
 	variance, surprise := doubt+noise*noise, min(took-expected, largestSurprise*max(expected, math.Sqrt(doubt)))
 	for i := range numTerms {
 		f.weights[i] = max(f.weights[i]+gain[i]*surprise/variance, 0)

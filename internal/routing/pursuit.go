@@ -17,13 +17,13 @@ const (
 
 func (s SLO) part(p part) time.Duration { return [numParts]time.Duration{s.FirstToken, s.Total}[p] }
 
-var (
+const (
 	// A stake starts high, so that a new gateway pays a little more until it has seen the SLO hold.
 	firstStake = 4.0
 	leastStake = 0.05
 	mostStake  = 100.0
 	// stakeStep is by how much one miss raises a stake's logarithm.
-	stakeStep = 0.03
+	stakeStep = 0.05
 	// sizeMemory is about how many requests the usual sizes are taken over.
 	sizeMemory = 500.0
 )
@@ -74,7 +74,9 @@ func (p *pursuit) chanceOfMoreThan(tokens float64) float64 {
 
 func (p *pursuit) weigh(model *Model, which part, judged, missed uint64) {
 	excess := float64(missed) - float64(judged)*model.Tuning.AllowedMisses
-	p.stakes[which] = min(max(p.stakes[which]*math.Exp(stakeStep*excess), leastStake), mostStake)
+	// A low stake moves faster, or a fault after a long calm would cost many misses before it counted.
+	step := stakeStep / math.Sqrt(min(p.stakes[which], 1))
+	p.stakes[which] = min(max(p.stakes[which]*math.Exp(step*excess), leastStake), mostStake)
 }
 
 func (p *pursuit) judge(model *Model, which part, missed bool, now time.Time) {

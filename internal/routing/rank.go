@@ -174,5 +174,9 @@ func (r *Router) hasHadItsShare(state *targetState, strategy Strategy, anyTruste
 		return true
 	}
 	// Adaptive weighs a queue against the price of avoiding it.
-	return strategy != Adaptive && state.backlog(now) > 0 || anyTrusted && !state.trusted() && state.taken() >= untriedLoad
+	if strategy != Adaptive && state.backlog(now) > 0 {
+		return true
+	}
+	// What it is known to run does not count, or a target that other regions keep busy would never be measured here.
+	return anyTrusted && !state.trusted() && float64(state.taken()) >= untriedLoad+state.outlook.running
 }
