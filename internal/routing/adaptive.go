@@ -41,6 +41,9 @@ func (r *Router) adapt(call *Call, model *Model, learned *modelState, now time.T
 		forecast, kept := &c.state.outlook.forecast, 1-c.state.outlook.hope
 		c.terms = c.state.termsFor(call.PromptTokens-c.cached, now)
 		c.latency, c.queueing = kept*forecast.of(&c.terms), kept*forecast.queueing(&c.terms)/patience
+		if unforeseen := c.state.waitForSeats(call, &c.terms, output, now) - c.queueing*patience; unforeseen > 0 {
+			c.latency, c.queueing = c.latency+unforeseen, c.queueing+unforeseen/patience
+		}
 		tokens := call.expected(output)
 		tokens.Cached = c.cached
 		c.price = c.state.priceNow(c.target, now).Of(tokens) / typical
@@ -67,6 +70,20 @@ func (s *targetState) termsFor(freshTokens float64, now time.Time) terms {
 	// The backend's own queue also shows the requests that came by another way.
 	overflow := max(float64(s.taken()+1)-o.running, s.backlog(now)*float64(max(s.queue.Running, 1)))
 	return terms{fixedTerm: 1, promptTerm: freshTokens, backlogTerm: o.own.Tokens + o.peers.Tokens, overflowTerm: overflow}
+}
+
+// waitForSeats is how long the requests ahead would take to get their seats, once a silent stream shows that the target
+// has a queue. The forecast learns this only from answers, which come too late when each holds its seat for long.
+func (s *targetState) waitForSeats(call *Call, x *terms, output float64, now time.Time) float64 {
+	oldest, o := s.awaiting.first, &s.outlook
+	if x[overflowTerm] <= 0 || oldest == nil || !oldest.Stream || o.running < 1 || !s.estimates[tokenTime].known(now) {
+		return 0
+	}
+	unqueued := o.forecast.of(&oldest.bet.terms) - o.forecast.queueing(&oldest.bet.terms)
+	if now.Sub(oldest.Started).Seconds() < unqueued+call.Model.patience().Seconds()/2 {
+		return 0
+	}
+	return x[overflowTerm] * output * s.estimates[tokenTime].mean / o.running
 }
 
 // costOfRisk prices the chance that the candidate misses each part of the SLO, of which spent seconds are gone.

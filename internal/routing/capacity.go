@@ -54,15 +54,22 @@ type usualTime struct {
 }
 
 func (c *capacity) limit(now time.Time) float64 {
-	limit := math.Inf(1)
-	if since := max(now.Sub(c.rejectedAt), 0); c.rejectedAbove > 0 && since < rejectionMemory {
-		doublings := float64(since) / float64(rejectionDoubling)
-		limit = c.rejectedAbove * (1 + doublings*doublings*doublings*doublings)
-	}
 	if c.isSlow(now) {
-		limit = min(limit, c.slowAbove)
+		return min(c.rejectionLimit(now), c.slowAbove)
 	}
-	return limit
+	return c.rejectionLimit(now)
+}
+
+func (c *capacity) rejectionLimit(now time.Time) float64 {
+	if !c.isRejecting(now) {
+		return math.Inf(1)
+	}
+	doublings := float64(max(now.Sub(c.rejectedAt), 0)) / float64(rejectionDoubling)
+	return c.rejectedAbove * (1 + doublings*doublings*doublings*doublings)
+}
+
+func (c *capacity) isRejecting(now time.Time) bool {
+	return c.rejectedAbove > 0 && now.Sub(c.rejectedAt) < rejectionMemory
 }
 
 func (c *capacity) isSlow(now time.Time) bool {
@@ -78,7 +85,7 @@ func (c *capacity) strained(now time.Time) bool {
 // rejected reports whether load, which counts the rejected request, explains the rejection. One that came at a
 // load that the target has just served is about something else, unless they come often: the count is not exact.
 func (c *capacity) rejected(load int, often bool, wait time.Duration, now time.Time) bool {
-	proven, limited := 0.0, c.rejectedAbove > 0 && now.Sub(c.rejectedAt) < rejectionMemory
+	proven, limited := 0.0, c.isRejecting(now)
 	if now.Sub(c.shownAt) < shownMemory {
 		proven = float64(c.shown)
 	}

@@ -28,14 +28,14 @@ type modelState struct {
 	// Both arms of a trial share these, since they decide when a target is hung.
 	firstTokens, plainReplies *histogram
 	// outputTokens is the usual length of an answer.
-	outputTokens float64
+	outputTokens, outputs float64
 	// thrift scales λ. It falls below 1 while the SLO is missed.
 	thrift  float64
 	pursuit pursuit
 }
 
 func newModelState() *modelState {
-	return &modelState{firstTokens: new(histogram), plainReplies: new(histogram), outputTokens: 200, thrift: 1, pursuit: newPursuit()}
+	return &modelState{firstTokens: new(histogram), plainReplies: new(histogram), outputTokens: 200, outputs: 1, thrift: 1, pursuit: newPursuit()}
 }
 
 func (m *modelState) waits(stream bool) *histogram {
@@ -54,7 +54,9 @@ func (m *modelState) timeout(model *Model, stream bool) time.Duration {
 }
 
 func (m *modelState) noteOutput(tokens int64) {
-	m.outputTokens += (float64(tokens) - m.outputTokens) / 100
+	// The first answers soon replace the guess that it starts from.
+	m.outputs = min(m.outputs+1, 100)
+	m.outputTokens += (float64(tokens) - m.outputTokens) / m.outputs
 	m.pursuit.noteOutput(float64(tokens))
 }
 

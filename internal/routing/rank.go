@@ -55,12 +55,12 @@ func (r *Router) survey(req *Request, model *Model, claim bool, now time.Time) s
 	anyTrusted := model.Strategy.Priced() && r.anyTrusted(req, model)
 	r.candidates = r.candidates[:0]
 	for _, target := range model.Targets {
-		standing := req.history(target)
+		state := r.stateOf(target)
+		standing := req.history(target, state.capacity.isRejecting(now))
 		if standing == excluded || !req.allows(target) {
 			continue
 		}
 		s.untried++
-		state := r.stateOf(target)
 		standing = max(standing, state.health(req.Endpoint, now))
 		if standing == excluded || req.Attempt > 1 && r.retryBudget < 1 && state.isGamble(now) {
 			continue
@@ -93,15 +93,16 @@ func (r *Router) survey(req *Request, model *Model, claim bool, now time.Time) s
 	return s
 }
 
-// history ranks a target by the request's earlier attempts alone.
-func (req *Request) history(target *Target) rank {
+// history ranks a target by the request's earlier attempts. One that turns requests away only because it is full
+// can be waited for like any other that is full.
+func (req *Request) history(target *Target, rejectsWhenFull bool) rank {
 	standing := ready
 	for _, tried := range req.Tried {
 		switch {
 		case tried.Class == llm.DoesNotFit && !target.isLargerThan(req.Record.targets[tried.Target]):
 			return excluded
 		case tried.Target != target.ID || tried.Class == llm.RejectsUsage:
-		case tried.Repeatable || target.Backend.Replicas > 1:
+		case tried.Repeatable, target.Backend.Replicas > 1, rejectsWhenFull && (tried.Class == llm.Busy || tried.Class == llm.Throttled):
 			standing = repeated
 		default:
 			return excluded
@@ -156,11 +157,11 @@ func (r *Router) hasSeat(target *Target, state *targetState, now time.Time) bool
 }
 
 func (s *targetState) limit(target *Target, now time.Time) float64 {
-	learned := s.capacity.limit(now)
 	if target.MaxConcurrency > 0 {
-		return min(learned, float64(target.MaxConcurrency*max(target.Backend.Replicas, 1)))
+		// Late answers may be our own doing, so only the target's refusals count against what was declared.
+		return min(s.capacity.rejectionLimit(now), float64(target.MaxConcurrency*max(target.Backend.Replicas, 1)))
 	}
-	return learned
+	return s.capacity.limit(now)
 }
 
 func (r *Router) anyTrusted(req *Request, model *Model) bool {
