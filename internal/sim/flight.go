@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"slices"
 	"time"
 
 	"tradewind/internal/llm"
@@ -105,7 +106,7 @@ func (f *flight) fail(class llm.Class) {
 	case f.over:
 	case f.end(class):
 		next := &flight{run: f.run, Attempt: Attempt{Request: f.Request, Gateway: f.Gateway, Tried: append(f.Tried, f.Target)}}
-		next.call.Tried = append(f.call.Tried, routing.Tried{Target: f.run.fleet.Targets[f.Target].ID, Class: class})
+		next.call.Tried = slices.Concat(f.call.Tried, []routing.Tried{{Target: f.run.fleet.Targets[f.Target].ID, Class: class}})
 		f.run.picker.start(next)
 	default:
 		f.finish(false)
