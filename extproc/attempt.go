@@ -8,8 +8,10 @@ import (
 
 	"google.golang.org/grpc"
 
+	"tradewind/internal/canary"
 	"tradewind/internal/llm"
 	"tradewind/internal/routing"
+	"tradewind/internal/spend"
 	"tradewind/internal/wire"
 )
 
@@ -30,6 +32,10 @@ type attempt struct {
 	head    requestHead
 	dialect llm.Dialect
 	call    routing.Call
+	bill    spend.Bill
+	mark    canary.Mark
+	// outcome is set once the attempt has been settled here.
+	outcome llm.Class
 	// decided is closed when a queued call has its answer. It is made only when someone needs it.
 	decided     chan struct{}
 	makeDecided sync.Once
@@ -101,13 +107,14 @@ func (a *attempt) close() {
 	stopTimer(a.deadline)
 	stopTimer(a.extendHold)
 	if a.runsOn {
-		a.service.handOver(a.handover)
+		a.service.handOver(a.handover, a.bill.ID)
 		return
 	}
 	if a.handover != 0 {
 		a.service.handovers.take(a.handover)
 	}
 	a.service.router.Release(&a.call)
+	a.service.meter.Linger(a.bill.ID)
 }
 
 func stopTimer(timer *time.Timer) {
@@ -136,6 +143,7 @@ func (a *attempt) send(message *outbound) {
 // refuse ends the request with one of our own errors.
 func (a *attempt) refuse(refusal *llm.Error) {
 	a.service.metrics.errors.WithLabelValues(refusal.Code).Inc()
+	a.countRequest(true)
 	out := a.out.immediate(refusal.Status, refusal.Body(a.dialect), wire.RetryNo)
 	if refusal.RetryAfter > 0 {
 		out.header("retry-after", strconv.Itoa(int(math.Ceil(refusal.RetryAfter.Seconds()))))
@@ -144,10 +152,12 @@ func (a *attempt) refuse(refusal *llm.Error) {
 	a.done = true
 }
 
-// settle tells the router and the metrics how the attempt ended, and gives up its seats.
+// settle tells the router, the metrics and the meter how the attempt ended, and gives up its seats.
 func (a *attempt) settle(outcome routing.Outcome) {
 	a.service.router.End(&a.call, &outcome)
 	a.service.metrics.count(a.call.Target, &outcome)
+	a.charge(&outcome)
+	a.outcome = outcome.Class
 }
 
 // Decided implements routing.Owner.

@@ -3,6 +3,7 @@ package extproc
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"math"
 	"math/rand/v2"
@@ -20,7 +21,10 @@ import (
 	"google.golang.org/grpc/health"
 	"google.golang.org/grpc/health/grpc_health_v1"
 
+	"tradewind/internal/canary"
+	"tradewind/internal/requestlog"
 	"tradewind/internal/routing"
+	"tradewind/internal/spend"
 	"tradewind/internal/store"
 	"tradewind/internal/trust"
 	"tradewind/internal/wire"
@@ -51,6 +55,8 @@ type Options struct {
 	Store       store.Store
 	Log         *slog.Logger
 	Metrics     prometheus.Registerer
+	// RequestLog names the file that gets a line for each attempt. It is empty for none.
+	RequestLog string
 	// Alone says that Envoy stops before this replica does, so that it need not be given notice.
 	Alone bool
 }
@@ -61,6 +67,9 @@ type Service struct {
 	router    *routing.Router
 	record    atomic.Pointer[routing.Record]
 	handovers handovers
+	meter     *spend.Meter
+	arms      canary.Counter
+	requests  *requestlog.Writer
 	origins   origins
 	metrics   *metrics
 	health    *health.Server
@@ -77,6 +86,8 @@ func New(options Options) *Service {
 		handovers: handovers{calls: map[uint64]*routing.Call{}}, origins: newOrigins(),
 		bodies: semaphore.NewWeighted(bodyBudget), ready: make(chan struct{}), stopping: make(chan struct{}),
 	}
+	s.meter = spend.NewMeter(options.Name, options.Store, time.Now)
+	options.Metrics.MustRegister(s.meter)
 	s.health.SetServingStatus("", grpc_health_v1.HealthCheckResponse_NOT_SERVING)
 	return s
 }
@@ -92,6 +103,12 @@ func (s *Service) Serve(ctx context.Context, listener net.Listener) error {
 	server, err := s.newServer()
 	if err != nil {
 		return err
+	}
+	if s.RequestLog != "" {
+		if s.requests, err = requestlog.Open(s.RequestLog, s.Log, s.Metrics); err != nil {
+			return fmt.Errorf("--request-log: %w", err)
+		}
+		defer s.requests.Close()
 	}
 	addresses, err := wire.SplitAddresses(s.XDS)
 	if err != nil {
@@ -113,6 +130,8 @@ func (s *Service) Serve(ctx context.Context, listener net.Listener) error {
 	workers.Go(func() { s.followRecords(background, xds) })
 	workers.Go(func() { s.share(background) })
 	workers.Go(func() { s.shareOrigins(background) })
+	workers.Go(func() { s.shareSpend(background) })
+	workers.Go(func() { s.arms.Run(background, s.Store, s.Name) })
 	workers.Go(func() { s.tick(background) })
 
 	failed := make(chan error, 1)
@@ -168,6 +187,7 @@ func (s *Service) followRecords(ctx context.Context, replicas []*grpc.ClientConn
 				s.Log.Info("following xds", "address", xds.Target())
 			}
 			away = false
+			s.loadBudgets(ctx, record)
 			s.load(record)
 		})
 		select {
@@ -184,6 +204,7 @@ func (s *Service) followRecords(ctx context.Context, replicas []*grpc.ClientConn
 
 func (s *Service) load(record *routing.Record) {
 	defer s.metrics.records.Inc()
+	s.arms.Load(record)
 	s.router.Load(record)
 	if before := s.record.Swap(record); before != nil {
 		s.metrics.forget(before, record)

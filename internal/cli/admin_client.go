@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"io"
 	"net/netip"
@@ -80,8 +79,5 @@ func (c adminCall) print(answer any, asText func(out io.Writer)) error {
 		asText(c.cmd.OutOrStdout())
 		return nil
 	}
-	encoder := json.NewEncoder(c.cmd.OutOrStdout())
-	encoder.SetIndent("", "  ")
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(answer)
+	return printJSON(c.cmd.OutOrStdout(), answer)
 }

@@ -33,6 +33,7 @@ func newRunCommand() *cobra.Command {
 	}
 	file, findEnvoy := configFlag(cmd), envoyFlag(cmd)
 	cmd.Flags().IntVar(&options.Concurrency, "concurrency", 0, "Envoy's worker threads; 0 is one for each core")
+	requestLogFlag(cmd, &options.RequestLog)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		// A mistake in the config should not have to wait for a download.
 		if _, err := config.Load(*file); err != nil {
@@ -90,6 +91,7 @@ func newExtprocCommand() *cobra.Command {
 	flags.StringVar(&options.Redis, "redis", "", "`URL` of the Redis that replicas share (default $"+redisVariable+")")
 	flags.StringVar(&options.Region, "region", "", "`REGION` of this gateway (default gateway.region)")
 	flags.StringVar(&options.Admin, "admin", "", "`ADDRESS` for /healthz and /metrics; beyond loopback it needs $"+gateway.AdminTokenVariable)
+	requestLogFlag(cmd, &options.RequestLog)
 	credentialFlags(cmd, &options.Credentials)
 	return cmd
 }
@@ -99,6 +101,10 @@ func credentialFlags(cmd *cobra.Command, credentials *trust.Credentials) {
 	cmd.Flags().StringVar(&credentials.CertFile, "tls-cert", "", "certificate `FILE` for mutual TLS")
 	cmd.Flags().StringVar(&credentials.KeyFile, "tls-key", "", "private key `FILE` for mutual TLS")
 	cmd.Flags().StringVar(&credentials.CAFile, "tls-ca", "", "`FILE` of the authority that signs every part's certificate")
+}
+
+func requestLogFlag(cmd *cobra.Command, path *string) {
+	cmd.Flags().StringVar(path, "request-log", "", "append a line of JSON for each attempt to `FILE`, which tradewind simulate can replay")
 }
 
 func envoyFlag(cmd *cobra.Command) (find func() (string, error)) {

@@ -14,24 +14,26 @@ import (
 )
 
 // Load reads and checks the config file at path. Any error is a *Problems.
-func Load(path string) (*Config, error) {
-	data, err := readLimited(path)
+func Load(path string) (*Config, error) { return newReader(path).load() }
+
+func (r *reader) load() (*Config, error) {
+	data, err := readLimited(r.path)
 	if err == nil {
-		return Parse(path, data)
+		return r.parse(data)
 	}
 	message := "cannot read the config file: " + err.Error()
 	if errors.Is(err, fs.ErrNotExist) {
 		message += "; create one with `tradewind init`, or name another with -c FILE"
 	}
-	r := newReader(path)
 	r.report(Problem{Message: message})
 	return r.result()
 }
 
 // Parse checks data as the content of the config file at path, and reads the environment variables and
 // files that it names. Relative file names start from path's folder. Any error is a *Problems.
-func Parse(path string, data []byte) (*Config, error) {
-	r := newReader(path)
+func Parse(path string, data []byte) (*Config, error) { return newReader(path).parse(data) }
+
+func (r *reader) parse(data []byte) (*Config, error) {
 	if node := r.parseDocument(data); node != nil {
 		r.readDocument(node)
 	}
@@ -48,23 +50,32 @@ func (r *reader) readDocument(node *yaml.Node) {
 type reader struct {
 	path   string
 	folder string
+	// needs is what an empty file is told that it lacks.
+	needs string
 	// config is filled in the order of configKind's fields, so a section may consult those before it.
 	config   Config
 	top      *value
 	problems []Problem
 	files    map[string]fileContent
 
+	// offline leaves keys and certificates unread.
+	offline bool
+
 	regionsDeclared bool
 	keyOwners       map[Secret]string
 	modelPatterns   []routing.Pattern
 	servedPatterns  map[routing.Pattern]bool
 	suggestionsMade int
+	// unpriced holds the targets whose missing price has been reported.
+	unpriced map[*value]bool
 }
 
 func newReader(path string) *reader {
 	r := &reader{
 		path:           path,
 		files:          map[string]fileContent{},
+		needs:          "backends and models, as in the one that `tradewind init` writes",
+		unpriced:       map[*value]bool{},
 		keyOwners:      map[Secret]string{},
 		servedPatterns: map[routing.Pattern]bool{},
 	}

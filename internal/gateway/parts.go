@@ -29,7 +29,9 @@ const httpGrace = 3 * time.Second
 type ExtprocOptions struct {
 	Listen, XDS, Redis, Region string
 	// Admin is empty for no admin endpoint.
-	Admin       string
+	Admin string
+	// RequestLog is empty for no request log.
+	RequestLog  string
 	Credentials trust.Credentials
 	Log         *slog.Logger
 }
@@ -49,6 +51,7 @@ func RunExtproc(ctx context.Context, o ExtprocOptions) error {
 	metrics := admin.NewRegistry()
 	service := extproc.New(extproc.Options{
 		Name: replicaName(), Region: o.Region, XDS: o.XDS, Credentials: o.Credentials, Store: shared, Log: o.Log, Metrics: metrics,
+		RequestLog: o.RequestLog,
 	})
 
 	group, ctx := errgroup.WithContext(ctx)

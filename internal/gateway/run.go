@@ -9,12 +9,14 @@ import (
 	"os"
 	"path/filepath"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"tradewind/envoy"
 	"tradewind/extproc"
 	"tradewind/internal/config"
+	"tradewind/internal/wire"
 )
 
 // Options configure `tradewind run`.
@@ -23,8 +25,10 @@ type Options struct {
 	EnvoyBinary string
 	// Concurrency is the number of Envoy's worker threads; 0 is one for each core.
 	Concurrency int
-	Log         *slog.Logger
-	EnvoyLog    io.Writer
+	// RequestLog is empty for no request log.
+	RequestLog string
+	Log        *slog.Logger
+	EnvoyLog   io.Writer
 	// Ready is called once requests can be served.
 	Ready func(*config.Config)
 }
@@ -70,6 +74,7 @@ func Run(ctx context.Context, o Options) error {
 	control.start(inner, group, serving.Load)
 	picker := extproc.New(extproc.Options{
 		Name: replicaName(), XDS: socket("xds"), Store: control.store, Log: o.Log, Metrics: control.metrics, Alone: true,
+		RequestLog: o.RequestLog,
 	})
 	group.Go(func() error { return picker.Serve(inner, listener) })
 
@@ -103,6 +108,8 @@ func Run(ctx context.Context, o Options) error {
 		serving.Store(false)
 		if inner.Err() == nil {
 			proxy.Drain(inner, o.Log)
+			// Envoy has yet to report what the last streams cost.
+			time.Sleep(6 * wire.LogInterval)
 		}
 		return nil
 	})

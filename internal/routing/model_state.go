@@ -25,23 +25,24 @@ const (
 
 // modelState is what one replica has seen of a model over all its targets.
 type modelState struct {
-	firstTokens, plainReplies histogram
+	// Both arms of a trial share these, since they decide when a target is hung.
+	firstTokens, plainReplies *histogram
 	// outputTokens is the usual length of an answer.
-	outputTokens float64
+	outputTokens, outputs float64
 	// thrift scales λ. It falls below 1 while the SLO is missed.
 	thrift  float64
 	pursuit pursuit
 }
 
 func newModelState() *modelState {
-	return &modelState{outputTokens: 200, thrift: 1, pursuit: newPursuit()}
+	return &modelState{firstTokens: new(histogram), plainReplies: new(histogram), outputTokens: 200, outputs: 1, thrift: 1, pursuit: newPursuit()}
 }
 
 func (m *modelState) waits(stream bool) *histogram {
 	if stream {
-		return &m.firstTokens
+		return m.firstTokens
 	}
-	return &m.plainReplies
+	return m.plainReplies
 }
 
 // timeout is how long a first token, or a plain reply, can take before its target's silence means something.
@@ -53,7 +54,9 @@ func (m *modelState) timeout(model *Model, stream bool) time.Duration {
 }
 
 func (m *modelState) noteOutput(tokens int64) {
-	m.outputTokens += (float64(tokens) - m.outputTokens) / 100
+	// The first answers soon replace the guess that it starts from.
+	m.outputs = min(m.outputs+1, 100)
+	m.outputTokens += (float64(tokens) - m.outputTokens) / m.outputs
 	m.pursuit.noteOutput(float64(tokens))
 }
 

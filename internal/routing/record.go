@@ -21,10 +21,14 @@ type Record struct {
 	Models   map[string]*Model   `json:"models"`
 	// Tenants is empty when the gateway serves anyone who can reach it.
 	Tenants map[string]*Tenant `json:"tenants"`
+	// Statement is what has been spent of the budgets.
+	Statement Statement `json:"statement"`
 
-	patterns []*Model
-	targets  map[string]*Target
-	anyLacks bool
+	patterns  []*Model
+	onTrial   map[Pattern]*Model
+	targets   map[string]*Target
+	anyLacks  bool
+	anyBudget bool
 }
 
 // Backend is a place that requests can be sent to.
@@ -59,6 +63,9 @@ type Model struct {
 	Targets  []*Target `json:"targets"`
 	// Fallback is the exact name of another model, or empty.
 	Fallback string `json:"fallback,omitempty"`
+	// Trial is set while a canary runs.
+	Trial  *Trial `json:"trial,omitempty"`
+	Budget Budget `json:"budget,omitzero"`
 }
 
 // Silence is the longest that a stream may send nothing. Envoy can't tell the wait for the first token
@@ -76,6 +83,8 @@ type Target struct {
 	MaxConcurrency int           `json:"max_concurrency,omitempty"`
 	Context        int           `json:"context,omitempty"`
 	Lacks          []llm.Feature `json:"lacks,omitempty"`
+	// TimedPrices replace Price in their hours.
+	TimedPrices []TimedPrice `json:"timed_prices,omitempty"`
 
 	ID      string   `json:"-"`
 	Backend *Backend `json:"-"`
@@ -89,7 +98,7 @@ type Target struct {
 // QuotedNameFor is the model's name at the backend as a JSON string, for a client that asked for the model asked.
 // It is nil where the client's name passes through.
 func (t *Target) QuotedNameFor(asked *Model) []byte {
-	if t.BackendModel == "" && t.Model == asked {
+	if t.BackendModel == "" && t.Model.Name == asked.Name {
 		return nil
 	}
 	return t.quotedName
@@ -103,16 +112,19 @@ type Tenant struct {
 	AnyGateway bool     `json:"any_gateway"`
 	Limits     Limits   `json:"limits"`
 	Priority   Priority `json:"priority"`
+	Budget     Budget   `json:"budget,omitzero"`
 }
 
 // Link fills in the fields that are derived from the others. It must be called once, before any other method.
 func (r *Record) Link() {
-	r.targets = map[string]*Target{}
+	r.onTrial = map[Pattern]*Model{}
+	r.targets, r.anyBudget = map[string]*Target{}, len(r.Budgets()) > 0
 	for _, name := range slices.Sorted(maps.Keys(r.Models)) {
 		model := r.Models[name]
 		if model.Name = Pattern(name); !model.Name.Exact() {
 			r.patterns = append(r.patterns, model)
 		}
+		r.linkTrial(model)
 		for _, target := range model.Targets {
 			target.ID = TargetID(name, target.BackendName, target.BackendModel)
 			target.Backend, target.Model, target.Index = r.Backends[target.BackendName], model, len(r.targets)

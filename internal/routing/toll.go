@@ -28,10 +28,10 @@ func (s *targetState) toll(now time.Time) float64 {
 
 // noteRegrets learns what each target that lacked room could have saved on this request.
 func (r *Router) noteRegrets(call *Call, model *Model, chosen *candidate, output, typical float64, now time.Time) {
-	tokens := Tokens{Input: call.PromptTokens, Output: output}
-	paid, candidates := chosen.target.Price.Of(tokens), r.candidates
+	tokens := call.expected(output)
+	paid, candidates := chosen.target.PriceAt(now).Of(tokens), r.candidates
 	for _, target := range model.Targets {
-		state, saving := r.stateOf(target), max(paid-target.Price.Of(tokens), 0)/typical
+		state, saving := r.stateOf(target), max(paid-target.PriceAt(now).Of(tokens), 0)/typical
 		// The candidates are in the order of the targets. Any other is full, unless it is broken or off limits.
 		var full bool
 		if len(candidates) > 0 && candidates[0].target == target {

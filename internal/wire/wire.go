@@ -24,6 +24,8 @@ const (
 	TriedHeader = "x-tradewind-tried"
 	// ElapsedHeader is the request's age in milliseconds.
 	ElapsedHeader = "x-tradewind-elapsed"
+	// ArrivalHeader tells requests apart, and is the same for every attempt of one. It is sent only while a canary runs.
+	ArrivalHeader = "x-tradewind-arrival"
 	// IdleHeader marks a stream, and picks the route that has its idle timeout.
 	IdleHeader = "x-tradewind-idle"
 	// AttemptHeader counts from 1.
@@ -48,16 +50,26 @@ const Namespace = "tradewind"
 const (
 	TicketTarget = "target"
 	// TicketCall lets a lifetime stream take over the seats of the attempt that sent its stream.
-	TicketCall   = "call"
-	TicketTenant = "tenant"
-	// TicketEstimate is the number of tokens that was charged at dispatch.
-	TicketEstimate = "estimate"
-	// TicketStream is true while the attempt's outcome is left to the access log.
-	TicketStream   = "stream"
-	TicketEndpoint = "endpoint"
-	TicketSieve    = "sieve"
+	TicketCall = "call"
+	// TicketOpen is true while the attempt's outcome and cost are left to the access log.
+	TicketOpen = "open"
+	// TicketBill is a spend.Bill, as text.
+	TicketBill = "bill"
+	// TicketStream says that the client asked for a stream.
+	TicketStream = "stream"
+	TicketSieve  = "sieve"
 	// TicketFirstToken is the time to the first token, in seconds.
 	TicketFirstToken = "first_token"
+	// TicketPreamble and TicketEventSize are an llm.StreamShape.
+	TicketPreamble  = "preamble"
+	TicketEventSize = "event_size"
+	// TicketCanary says where a canary counts the request. The next three come only with it.
+	TicketCanary = "canary"
+	// TicketLast says that Envoy will make no further attempt.
+	TicketLast = "last"
+	// TicketElapsed and TicketWaited are the request's age in seconds, at the attempt's start and at its first token.
+	TicketElapsed = "elapsed"
+	TicketWaited  = "waited"
 	// TicketKept and TicketFinished are written by the sieve.
 	TicketKept     = "kept"
 	TicketFinished = "finished"
@@ -70,6 +82,8 @@ const (
 	// LongestHold is the most that Envoy lets an extproc extend MessageTimeout to.
 	LongestHold    = time.Hour
 	HealthInterval = 500 * time.Millisecond
+	// LogInterval is how often Envoy sends what its access log has gathered.
+	LogInterval = 50 * time.Millisecond
 )
 
 // IdleValue is IdleHeader's value for an idle timeout.
