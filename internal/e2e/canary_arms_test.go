@@ -64,27 +64,26 @@ func TestCanaryCountsEachRequestOnceInItsArm(t *testing.T) {
 
 	// Only the new arm starts at cheap, so a request is in it if cheap saw it at all.
 	var want canary.Comparison
-	for _, fault := range []mock.FaultKind{"", mock.FaultCut, mock.FaultReset, mock.FaultErrorEvent} {
-		cheap.SetFault(mock.Fault{Kind: fault, After: 2, Status: http.StatusInternalServerError})
-		for _, send := range []func(string, ...string) rig.Reply{g.Stream, g.Chat} {
-			for inNewArm := false; !inNewArm; {
-				seen := len(cheap.Seen())
-				reply, arm := send("m"), &want.Old
-				if inNewArm = len(cheap.Seen()) > seen; inNewArm {
-					arm = &want.New
-				}
-				if arm.Requests++; reply.Err != nil || reply.Status != http.StatusOK || strings.Contains(reply.Body, `"error"`) {
-					t.Logf("under the fault %s, the caller saw status %d and error %v", fault, reply.Status, reply.Err)
-					arm.Errors++
-				}
+	// Only two of these fail before a token, which is too few to open cheap's breaker.
+	for _, c := range []struct {
+		fault mock.FaultKind
+		send  func(string, ...string) rig.Reply
+	}{
+		{"", g.Stream}, {"", g.Chat}, {mock.FaultCut, g.Stream}, {mock.FaultErrorEvent, g.Stream},
+		{mock.FaultReset, g.Stream}, {mock.FaultErrorEvent, g.Chat},
+	} {
+		cheap.SetFault(mock.Fault{Kind: c.fault, After: 2, Status: http.StatusInternalServerError})
+		for inNewArm := false; !inNewArm; {
+			seen := len(cheap.Seen())
+			reply, arm := c.send("m"), &want.Old
+			if inNewArm = len(cheap.Seen()) > seen; inNewArm {
+				arm = &want.New
+			}
+			if arm.Requests++; reply.Err != nil || reply.Status != http.StatusOK || strings.Contains(reply.Body, `"error"`) {
+				t.Logf("under the fault %s, the caller saw status %d and error %v", c.fault, reply.Status, reply.Err)
+				arm.Errors++
 			}
 		}
-		// A success keeps the breaker closed.
-		cheap.SetFault(mock.Fault{})
-		for g.Chat("m").Backend() != "cheap" {
-			want.Old.Requests++
-		}
-		want.New.Requests++
 	}
 
 	redis.Do("FLUSHALL")

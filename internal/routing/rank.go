@@ -178,6 +178,7 @@ func (r *Router) hasHadItsShare(state *targetState, strategy Strategy, anyTruste
 	if strategy != Adaptive && state.backlog(now) > 0 {
 		return true
 	}
-	// What it is known to run does not count, or a target that other regions keep busy would never be measured here.
-	return anyTrusted && !state.trusted() && float64(state.taken()) >= untriedLoad+state.outlook.running
+	// What it is known to run does not count, and one request may always go, or a target that other regions
+	// keep busy would never be measured here.
+	return anyTrusted && !state.trusted() && state.own > 0 && float64(state.taken()) >= untriedLoad+state.outlook.running
 }
