@@ -27,7 +27,17 @@ func TestFaultyBackends(t *testing.T) {
 
 	gatewayLoad, plainLoad := openLoop(g.Client, rate, halfStreamed(quick)), openLoop(baseline.Client, rate, halfStreamed(quick))
 	time.Sleep(warmUp)
-	spells := inflictFaults(time.Duration(wantRequests)*time.Second/time.Duration(rate), ours, theirs)
+	// A fault on a fixed backend would often find it idle, or still out of service from the last one.
+	busiest := func(int) (index int) {
+		recent := gatewayLoad.latest(rate)
+		for i := range ours {
+			if recent.shareOf(backendName(i)) > recent.shareOf(backendName(index)) {
+				index = i
+			}
+		}
+		return index
+	}
+	spells := inflictFaults(time.Duration(wantRequests)*time.Second/time.Duration(rate), busiest, ours, theirs)
 	plainLoad.stopping.Store(true)
 	gateway, plain := gatewayLoad.stop(), plainLoad.stop()
 
@@ -59,7 +69,7 @@ func TestFaultyBackends(t *testing.T) {
 }
 
 func printSpells(spells []spell, gateway, plain results) {
-	report := newTable("One of three backends is faulty for the first half of each turn. Pairs are Tradewind / plain Envoy.",
+	report := newTable("Tradewind's busiest backend of three is faulty for the first half of each turn. Pairs are Tradewind / plain Envoy.",
 		"Fault", "Backend", "Its share the second before", "Requests", "Failed", "Streams broken", "First token, P99.9 in ms")
 	for _, s := range spells {
 		ours, theirs := gateway.sentBetween(s.from, s.until), plain.sentBetween(s.from, s.until)

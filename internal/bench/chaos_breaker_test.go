@@ -42,7 +42,7 @@ func startWatched(t *testing.T, rate int) watched {
 	first, seen := quick, new(arrivals)
 	first.Observe = seen.observe
 	backends := startFleet(t, first, quick, quick)
-	g := startGateway(t, rig.Options{Config: backends.config(layout{})})
+	g := startGateway(t, rig.Options{Config: backends.config(layout{favourA: true})})
 	return watched{openLoop(g.Client, rate, halfStreamed(quick)), backends[0], seen}
 }
 

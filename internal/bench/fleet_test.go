@@ -50,6 +50,8 @@ type layout struct {
 	backend, target func(index int) string
 	// backends and models are more entries, and sections is more of the top level.
 	backends, models, sections string
+	// favourA halves a's price, so that it has traffic to lose and to win back under any strategy that compares prices.
+	favourA bool
 }
 
 func (f fleet) config(l layout) string {
@@ -62,7 +64,11 @@ func (f fleet) config(l layout) string {
 	var backends, targets strings.Builder
 	for i, backend := range f {
 		fmt.Fprintf(&backends, "%s: {url: %q, %s}, ", backendName(i), backend.URL, fields(l.backend, i))
-		fmt.Fprintf(&targets, "{backend: %s, price: {input: 1, output: 1}, %s}, ", backendName(i), fields(l.target, i))
+		price := 1.0
+		if l.favourA && i == 0 {
+			price = 0.5
+		}
+		fmt.Fprintf(&targets, "{backend: %s, price: {input: %g, output: %[2]g}, %s}, ", backendName(i), price, fields(l.target, i))
 	}
 	return fmt.Sprintf("backends: {%s%s}\nmodels: {m: {targets: [%s]}, %s}\n%s", &backends, l.backends, &targets, l.models, l.sections)
 }
@@ -125,12 +131,12 @@ type spell struct {
 	from, until time.Time
 }
 
-// inflictFaults takes length to go through every fault, in each fleet at the same moments. The faults move from
-// backend to backend, or most would fall on one that was still out of service from the last.
-func inflictFaults(length time.Duration, fleets ...fleet) (spells []spell) {
+// inflictFaults takes length to go through every fault, in each fleet at the same moments. Before each,
+// victim says which backend it falls on.
+func inflictFaults(length time.Duration, victim func(turn int) int, fleets ...fleet) (spells []spell) {
 	start, turn := time.Now(), length/time.Duration(len(faults))
 	for i, f := range faults {
-		s := spell{fault: f, backend: i % len(fleets[0]), from: time.Now(), until: start.Add(time.Duration(i+1) * turn)}
+		s := spell{fault: f, backend: victim(i), from: time.Now(), until: start.Add(time.Duration(i+1) * turn)}
 		var heals []func()
 		for _, backends := range fleets {
 			heals = append(heals, f.strike(backends[s.backend]))

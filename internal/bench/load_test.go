@@ -41,6 +41,13 @@ func (l *load) keep(r result) {
 	l.results = append(l.results, r)
 }
 
+// latest returns the last count results to have come, or all of them if there are fewer.
+func (l *load) latest(count int) results {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return slices.Clone(l.results[max(len(l.results)-count, 0):])
+}
+
 // openLoop sends rate requests a second however slowly they are answered.
 func openLoop(client rig.Client, rate int, next traffic) *load {
 	l := &load{started: time.Now()}

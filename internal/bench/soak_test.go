@@ -57,7 +57,7 @@ func TestSoak(t *testing.T) {
 	var early []reading
 	for round := range rounds {
 		requests := openLoop(g.Client, limited(soakRate), mixed)
-		inflictFaults(*soakLength/rounds, backends)
+		inflictFaults(*soakLength/rounds, func(turn int) int { return turn % len(backends) }, backends)
 		all := requests.stop()
 		rest := all.where(func(r result) bool { return r.group != invalidModel || r.status != http.StatusNotFound })
 		sent.add(round+1, len(all), rest.count(succeeded), rest.count(left), len(all)-len(rest),
