@@ -140,7 +140,7 @@ func (c *capacity) answered(a answer, now time.Time) (late bool) {
 		usual.perWork += 0.75 * (took/a.work - usual.perWork)
 		c.late, c.slowAbove = 0, 0
 	case !a.started.Before(c.slowAt):
-		c.lateInACrowd(a.started, now)
+		c.lateInACrowd(a.slack/2, now)
 	}
 	return late
 }
@@ -158,12 +158,12 @@ func (c *capacity) promptly(load int, withEase bool, now time.Time) {
 	}
 }
 
-func (c *capacity) lateInACrowd(started, now time.Time) {
+func (c *capacity) lateInACrowd(lasting time.Duration, now time.Time) {
 	if c.late == 0 {
 		c.lateSince = now
 	}
-	// One stall, here or on the way, makes everything in flight late at once. Strain also delays what is sent afterwards.
-	if c.late, c.lateAt = c.late+1, now; c.late < lateToStrain || !started.After(c.lateSince) {
+	// One stall, here or on the way, makes everything in flight late at once. Strain goes on.
+	if c.late, c.lateAt = c.late+1, now; c.late < lateToStrain || now.Sub(c.lateSince) < lasting {
 		return
 	}
 	if !c.isSlow(now) {

@@ -32,7 +32,7 @@ func (r *Router) Start(call *Call) (decided bool) {
 		return true
 	}
 	now := r.clock()
-	call.arrived, call.giveUp = now, now.Add(call.Model.patience())
+	call.arrived, call.giveUp = now, now.Add(call.longestWait())
 	if call.Attempt <= 1 {
 		r.retryBudget = min(r.retryBudget+retryEarnings, maxRetryBudget)
 	}

@@ -7,13 +7,24 @@ import (
 // maxQueued bounds the requests, and so the bodies, that wait in one replica.
 const maxQueued = 10_000
 
+// longestPatience is well within the time that Envoy waits for a pick.
+const longestPatience = 5 * time.Second
+
 // patience is how long a request waits for room. Half the SLO leaves a request that waited within twice the SLO.
 func (m *Model) patience() time.Duration {
 	slo := m.SLO.FirstToken
 	if slo == 0 {
 		slo = m.SLO.Total
 	}
-	return min(max(slo/2, 250*time.Millisecond), 5*time.Second)
+	return min(max(slo/2, 250*time.Millisecond), longestPatience)
+}
+
+// longestWait lets a request of high priority outwait the backlog that a target builds up before its limit is learned.
+func (req *Request) longestWait() time.Duration {
+	if req.Priority == High {
+		return min(2*req.Model.patience(), longestPatience)
+	}
+	return req.Model.patience()
 }
 
 func (r *Router) queued() (total int) {
