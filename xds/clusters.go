@@ -136,6 +136,8 @@ func (b *builder) addExtprocs(to *upstreams) {
 			Http2ProtocolOptions: &corev3.Http2ProtocolOptions{
 				// Each running stream holds one gRPC stream open.
 				MaxConcurrentStreams: wrapperspb.UInt32(100_000),
+				// One connection carries every attempt, so a backlog would trip the guard against floods and break them all.
+				MaxOutboundFrames: wrapperspb.UInt32(10_000_000), MaxOutboundControlFrames: wrapperspb.UInt32(1_000_000),
 				// A shorter timeout turns a brief pause into mass fallback.
 				ConnectionKeepalive: &corev3.KeepaliveSettings{Interval: durationpb.New(time.Second), Timeout: durationpb.New(10 * time.Second)},
 			},
