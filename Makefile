@@ -49,7 +49,7 @@ replay: ## Check the simulator against real Envoy, extprocs and Redis, in about 
 bench: ## Measure added latency and CPU beside plain Envoy (flags in ARGS)
 	$(MEASURE) -tags bench -timeout 2h $(ARGS)
 
-chaos: ## Break backends and the gateway's own parts under load, for 10 minutes (flags in ARGS)
+chaos: ## Break backends and the gateway's own parts under load, for about 17 minutes (flags in ARGS)
 	$(MEASURE) -tags chaos -timeout 2h $(ARGS)
 
 soak: ## Look for leaks over 15 minutes of mixed traffic (flags in ARGS)

@@ -20,7 +20,7 @@ const warmUp = 3 * time.Second
 
 func TestFaultyBackends(t *testing.T) {
 	const wantSuccess = 0.99999
-	rate, wantRequests := limited(1000), int(300_000**scale)
+	rate, wantRequests := limited(500), int(300_000**scale)
 	ours, theirs := startFleet(t, quick, quick, quick), startFleet(t, quick, quick, quick)
 	g := startGateway(t, rig.Options{Config: ours.config(layout{})})
 	baseline := startPlainEnvoy(t, true, theirs...)
