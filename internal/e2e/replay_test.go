@@ -28,7 +28,8 @@ func replayTraffic(length time.Duration) sim.Synthetic {
 
 func TestReplayAgreesWithTheSimulator(t *testing.T) {
 	const seeds, tolerance = 5, 0.10
-	stage := newStage(t, study.Options{Synthetic: replayTraffic(120 * time.Second), Faults: []string{"outage:backend=shard,at=40s,for=30s"}}, `
+	// A dead target is tried after 2, 6, 14 and 30 s. An outage that ended at one of those would be decided by milliseconds.
+	stage := newStage(t, study.Options{Synthetic: replayTraffic(120 * time.Second), Faults: []string{"outage:backend=shard,at=40s,for=20s"}}, `
 backends: {shard: {url: "$shard"}, cheap: {url: "$cheap", probe: {metrics: false}}, dear: {url: "$dear", probe: {metrics: false}}}
 models:
   m:

@@ -12,6 +12,7 @@ const (
 	// After a rejection the limit rises as the fourth power of time: gently near where it was, so that few attempts
 	// are wasted, and then so fast that a wrong guess does no lasting harm.
 	rejectionDoubling = 6 * time.Second
+	rejectionPress    = 0.1
 	rejectionMemory   = 15 * time.Second
 
 	// lateToStrain answers in a row, each later than usual, show strain if they came at a high load.
@@ -66,6 +67,14 @@ func (c *capacity) rejectionLimit(now time.Time) float64 {
 	}
 	doublings := float64(max(now.Sub(c.rejectedAt), 0)) / float64(rejectionDoubling)
 	return c.rejectedAbove * (1 + doublings*doublings*doublings*doublings)
+}
+
+// press raises a limit that came from rejections, for an answer that was given while requests waited for the target.
+// A seat left idle then costs a request its answer, which is worse than a wasted attempt.
+func (c *capacity) press(now time.Time) {
+	if c.isRejecting(now) {
+		c.rejectedAbove += rejectionPress
+	}
 }
 
 func (c *capacity) isRejecting(now time.Time) bool {

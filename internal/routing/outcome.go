@@ -60,6 +60,9 @@ func (r *Router) answered(call *Call, a answer, slo time.Duration, now time.Time
 
 	a.load, a.started, a.slack = call.load, call.Started, call.Model.patience()
 	missed := state.capacity.answered(a, now)
+	if state.isWantedBy(Low) {
+		state.capacity.press(now)
+	}
 	if slo > 0 {
 		missed = took > slo
 		model.judge(missed)
