@@ -62,6 +62,18 @@ func TestSoleTargetIsTriedWhateverItsState(t *testing.T) {
 	}
 }
 
+func TestClosedConnectionIsRepeatedOnlyOnce(t *testing.T) {
+	w := newWorld(t, Ordered, 1, ab, nil)
+	w.routers[0].AbsorbReadings(&Readings{Backends: map[string]BackendReading{"b": {Health: &HealthReading{Problem: "refused"}}}})
+	closed := Tried{Target: w.status("a").Target.ID, Class: llm.Broken, Repeatable: true}
+	for want, tried := range map[string][]Tried{"a": {closed}, "b": {closed, closed}} {
+		call := &Call{Request: Request{ModelName: "m", Attempt: len(tried) + 1, Tried: tried}}
+		if w.routers[0].Start(call); call.Target.BackendName != want {
+			t.Errorf("after %d closed connections, the pick was %s", len(tried), call.Target.BackendName)
+		}
+	}
+}
+
 func TestCallersMistakesCountForNothing(t *testing.T) {
 	w := newWorld(t, Ordered, 1, ab, nil)
 	settle := func(class llm.Class) {

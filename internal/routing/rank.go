@@ -102,7 +102,8 @@ func (req *Request) history(target *Target, rejectsWhenFull bool) rank {
 		case tried.Class == llm.DoesNotFit && !target.isLargerThan(req.Record.targets[tried.Target]):
 			return excluded
 		case tried.Target != target.ID || tried.Class == llm.RejectsUsage:
-		case tried.Repeatable, target.Backend.Replicas > 1, rejectsWhenFull && (tried.Class == llm.Busy || tried.Class == llm.Throttled):
+		// A second closed connection is no accident, and the next attempt is better spent on a target that seems down.
+		case tried.Repeatable && standing != repeated, target.Backend.Replicas > 1, rejectsWhenFull && (tried.Class == llm.Busy || tried.Class == llm.Throttled):
 			standing = repeated
 		default:
 			return excluded
