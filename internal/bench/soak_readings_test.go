@@ -61,15 +61,18 @@ func readAtRest(t *testing.T, g *rig.Gateway, redis *testbed.Redis) []reading {
 	if allocated == 0 {
 		t.Fatal("Envoy does not report its allocated memory")
 	}
-	keys, err := redis.Client().DBSize(t.Context()).Result()
+	keys, err := redis.Client().Keys(t.Context(), "*").Result()
 	if err != nil {
 		t.Fatal(err)
 	}
+	// These grow with the clock and not with traffic: the first hour to close adds its day and the list of days.
+	pastSpend := len(redis.Client().Keys(t.Context(), "*:board:spend:*").Val())
 	return append(readings,
 		reading{"Envoy: active requests", g.Envoy.Stat(`^http\.tradewind_.*\.downstream_rq_active$`), zero},
 		reading{"Envoy: allocated KiB", int(allocated >> 10), plus(envoySlackKiB)},
 		reading{"Envoy: statistics", strings.Count(g.Envoy.Get("/stats"), "\n"), plus(seriesSlack)},
-		reading{"Redis: keys", int(keys), plus(0)},
+		reading{"Redis: keys of past hours' spend", pastSpend, plus(2)},
+		reading{"Redis: other keys", len(keys) - pastSpend, plus(0)},
 	)
 }
 
