@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"tradewind/internal/cli"
+	"tradewind/internal/testbed"
 )
 
 const asCommand = "TRADEWIND_RIG_AS_COMMAND"
@@ -138,9 +139,5 @@ const Patience = 40 * time.Second
 // Eventually waits until holds is true, and fails the test if it never is.
 func Eventually(t testing.TB, what string, holds func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(Patience); !holds(); time.Sleep(10 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("gave up waiting until %s", what)
-		}
-	}
+	testbed.EventuallyWithin(t, Patience, what, holds)
 }

@@ -164,7 +164,13 @@ func (r *Redis) Do(command ...any) any {
 // Eventually waits until holds is true, and fails the test if it never is.
 func Eventually(t testing.TB, what string, holds func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); !holds(); time.Sleep(10 * time.Millisecond) {
+	EventuallyWithin(t, patience, what, holds)
+}
+
+// EventuallyWithin is Eventually with a limit of the caller's own.
+func EventuallyWithin(t testing.TB, limit time.Duration, what string, holds func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(limit); !holds(); time.Sleep(10 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatalf("gave up waiting until %s", what)
 		}
