@@ -2,7 +2,7 @@ version: "2"
 
 run:
   # Opt-in tests are linted too, or they would rot unseen.
-  build-tags: [long, cassettes, llama, compose, bench, chaos, soak, replay, savings]
+  build-tags: [long, cassettes, llama, compose, bench, chaos, soak, replay, savings, components, placement, release, scale]
   allow-parallel-runners: true
 
 linters:

@@ -33,16 +33,24 @@ func newRootCommand() *cobra.Command {
 		SilenceErrors: true,
 	}
 	cobra.EnableCommandSorting = false
-	root.AddCommand(
-		newDemoCommand(), newInitCommand(), newCheckCommand(), newRunCommand(),
-		newStatusCommand(), newDrainCommand(), newDisableCommand(), newEnableCommand(), newWeightCommand(),
-		newCostCommand(), newImportPricesCommand(), newCanaryCommand(),
-		newXDSCommand(), newExtprocCommand(), newEnvoyConfigCommand(), newMockCommand(), newHealthCommand(),
-		newSimulateCommand(), newTuneCommand(),
-	)
+	addGroup(root, "Start", newDemoCommand(), newInitCommand(), newCheckCommand(), newDoctorCommand(), newRunCommand())
+	addGroup(root, "Operate", newStatusCommand(), newExplainCommand(), newWhyCommand(), newEventsCommand(), newCostCommand(),
+		newDrainCommand(), newDisableCommand(), newEnableCommand(), newWeightCommand())
+	addGroup(root, "Plan", newPlanCommand(), newDNSCommand(), newSimulateCommand(), newTuneCommand(), newCanaryCommand(),
+		newImportPricesCommand())
+	addGroup(root, "Run in parts", newXDSCommand(), newExtprocCommand(), newEnvoyConfigCommand(), newMockCommand(), newHealthCommand())
+	root.AddCommand(newVersionCommand())
 	return root
 }
 
 func configFlag(cmd *cobra.Command) *string {
 	return cmd.Flags().StringP("config", "c", "tradewind.yaml", "config `FILE`")
+}
+
+func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
+	root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
+	for _, cmd := range commands {
+		cmd.GroupID = title
+	}
+	root.AddCommand(commands...)
 }

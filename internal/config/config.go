@@ -2,7 +2,6 @@
 package config
 
 import (
-	"net/netip"
 	"net/url"
 	"time"
 
@@ -30,44 +29,6 @@ type Config struct {
 
 	// Files lists the config file and every file it names, so that all of them can be watched.
 	Files []string
-}
-
-// Gateway is the endpoint that clients call.
-type Gateway struct {
-	Listen netip.AddrPort
-	// Region is assumed for an Envoy or extproc that states none.
-	Region   string
-	TLS      *KeyPair
-	MaxBody  int64
-	Attempts int
-	// Extproc holds host:port or unix:/path addresses, as Envoy reaches them.
-	Extproc      []string
-	TenantHeader *TenantHeader
-}
-
-// KeyPair is a PEM certificate chain and its private key.
-type KeyPair struct {
-	Cert []byte
-	Key  Secret
-}
-
-// TenantHeader names a request header that states the tenant in place of a key.
-type TenantHeader struct {
-	Name string
-	// From lists the networks that may send it. The user's own edge always may.
-	From []netip.Prefix
-}
-
-// Admin is the operator's HTTP endpoint.
-type Admin struct {
-	Listen netip.AddrPort
-	Token  Secret
-}
-
-// Egress says how backends are reached.
-type Egress struct {
-	// CA is PEM. At the top level it adds to the system's roots; on a backend it replaces them.
-	CA []byte
 }
 
 // Region is a place where data is processed.

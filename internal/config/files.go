@@ -70,11 +70,6 @@ func withoutPath(err error) error {
 	return err
 }
 
-var egressKind = object("egress",
-	optional("ca_file", "A PEM file of certificate authorities to trust.",
-		fileKind.then(checkCertificates).unlessOffline(), func(e *Egress) *[]byte { return &e.CA }),
-)
-
 func checkCertificates(v *value, data *[]byte) {
 	if v.broken {
 		return

@@ -2,6 +2,38 @@ package config
 
 import "net/netip"
 
+// Gateway is the endpoint that clients call.
+type Gateway struct {
+	Listen netip.AddrPort
+	// Region is assumed for an Envoy or extproc that states none.
+	Region   string
+	TLS      *KeyPair
+	MaxBody  int64
+	Attempts int
+	// Extproc holds host:port or unix:/path addresses, as Envoy reaches them.
+	Extproc      []string
+	TenantHeader *TenantHeader
+}
+
+// KeyPair is a PEM certificate chain and its private key.
+type KeyPair struct {
+	Cert []byte
+	Key  Secret
+}
+
+// TenantHeader names a request header that states the tenant in place of a key.
+type TenantHeader struct {
+	Name string
+	// From lists the networks that may send it. The user's own edge always may.
+	From []netip.Prefix
+}
+
+// Admin is the operator's HTTP endpoint.
+type Admin struct {
+	Listen netip.AddrPort
+	Token  Secret
+}
+
 var gatewayKind = object("gateway",
 	optional("listen", "The address that clients call. Beyond loopback, it needs tenants.",
 		listenKind.orElse("127.0.0.1:8080"), func(g *Gateway) *netip.AddrPort { return &g.Listen }),

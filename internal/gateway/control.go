@@ -107,6 +107,9 @@ var features = []func(*control, context.Context) error{
 	(*control).addPrices,
 	(*control).addSpend,
 	(*control).addCanaries,
+	(*control).addFleet,
+	(*control).addReadiness,
+	(*control).addDashboard,
 }
 
 func (c *control) start(ctx context.Context, group *errgroup.Group, healthy func() bool) {

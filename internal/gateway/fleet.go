@@ -1,0 +1,6 @@
+package gateway
+
+import "context"
+
+// PLACEHOLDER
+func (c *control) addFleet(context.Context) error { return nil }
