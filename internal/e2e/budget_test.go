@@ -178,7 +178,7 @@ tenants:
 
 func TestATenantAheadOfPaceLeansToTheCheaperBackend(t *testing.T) {
 	t.Parallel()
-	slow, fast := rig.StartMock(t, mock.Options{FirstToken: 150 * time.Millisecond}), rig.StartMock(t, mock.Options{})
+	slow, fast := rig.StartMock(t, mock.Options{FirstToken: 600 * time.Millisecond}), rig.StartMock(t, mock.Options{})
 	g := rig.Start(t, rig.Options{Env: []string{"A=key-a", "B=key-b"}, Config: fmt.Sprintf(`
 backends: {cheap: {url: %q}, dear: {url: %q}}
 models:
@@ -191,9 +191,12 @@ tenants:
   other: {api_keys: [{env: B}]}`, slow.URL, fast.URL)})
 	rig.Eventually(t, "both are measured", func() bool {
 		inParallel(3, 1, func(int, int) { g.Stream("m", "x-api-key", "key-b") })
-		return len(slow.Seen()) > 0 && len(fast.Seen()) > 0
+		return g.Metric("tradewind_target_first_token_seconds", `backend="cheap"`) > 0 &&
+			g.Metric("tradewind_target_first_token_seconds", `backend="dear"`) > 0
 	})
 	for range 3 {
+		// A stream's seat is freed a moment after its client has the last byte, and cheap has only two.
+		rig.Eventually(t, "nothing is in flight", func() bool { return g.Metric("tradewind_target_in_flight") == 0 })
 		rig.Expect(t, g.Stream("m", "x-api-key", "key-a"), http.StatusOK, "cheap")
 		rig.Expect(t, g.Stream("m", "x-api-key", "key-b"), http.StatusOK, "dear")
 	}
