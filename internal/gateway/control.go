@@ -13,6 +13,7 @@ import (
 	"tradewind/internal/admin"
 	"tradewind/internal/collector"
 	"tradewind/internal/config"
+	"tradewind/internal/events"
 	"tradewind/internal/replicated"
 	"tradewind/internal/routing"
 	"tradewind/internal/status"
@@ -52,6 +53,7 @@ type control struct {
 	listener, admin net.Listener
 	replica         replicated.Replica
 	watcher         *status.Watcher
+	events          *events.Log
 	// calls are the admin API, and jobs run until the context that they are given ends.
 	calls []admin.Call
 	jobs  []func(context.Context)
@@ -71,7 +73,7 @@ func newControl(ctx context.Context, o XDSOptions, extprocs []string) (_ *contro
 	} else if !known {
 		return nil, fmt.Errorf("--region: %q is not in %s", o.Region, o.ConfigFile)
 	}
-	c := &control{XDSOptions: o, metrics: admin.NewRegistry()}
+	c := &control{XDSOptions: o, metrics: admin.NewRegistry(), events: events.NewLog()}
 	defer func() {
 		if err != nil {
 			c.close()

@@ -29,6 +29,7 @@ func (c *control) addOperations(ctx context.Context) error {
 	c.watcher, c.jobs = watcher, append(c.jobs, keeper.Run, watcher.Run)
 	c.calls = append(c.calls,
 		admin.Get("status", func(context.Context, url.Values) (status.Status, error) { return watcher.Status(), nil }),
+		admin.Get("events", c.readEvents),
 		admin.Post("disable", keeper.Disable), admin.Post("drain", keeper.Drain),
 		admin.Post("enable", keeper.Enable), admin.Post("weight", keeper.Weigh),
 	)
