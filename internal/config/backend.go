@@ -15,32 +15,44 @@ var backendKind = object("backend",
 		convert(scalar(wantURL, ofType("string"), parseBaseURL), setURL), whole[Backend]),
 	optional("region", "Where the backend processes data. Without one, it serves only GLOBAL requests.",
 		regionReference, func(b *Backend) *string { return &b.Region }),
-	optional("api_key", "The key that the gateway sends to this backend.",
-		secretWith(func(b *Backend) *Secret { return &b.APIKey },
-			optional("header", "The header that carries the key. Unset, it is authorization, or x-api-key for api.anthropic.com.",
-				headerName(checkSettableHeader), func(b *Backend) *string { return &b.KeyHeader }),
-		), whole[Backend]),
-	optional("endpoints", "The APIs that the backend serves; unset means all. messages implies count_tokens.",
-		endpointsKind(), func(b *Backend) *llm.EndpointSet { return &b.Endpoints }),
-	optional("headers", "Fixed headers for every request to this backend. Not for credentials.",
-		headersKind, func(b *Backend) *map[string]string { return &b.Headers }),
-	optional("query", "Fixed query parameters for every request to this backend.",
-		queryKind, func(b *Backend) *map[string]string { return &b.Query }),
+	apiKeyField,
+	endpointsField,
+	headersField,
+	queryField,
 	optional("egress", "How this backend is reached. Its authorities replace the system's.",
 		egressKind, func(b *Backend) *Egress { return &b.Egress }),
-	optional("stream_usage", "Asks for token counts on streams whose client did not. Unset, it is true, but false for Together.",
-		boolKind, func(b *Backend) *bool { return &b.StreamUsage }),
+	streamUsageField,
 	optional("discover", "With dns, each address of the URL's host is a replica of its own.",
 		convert(enum("way to discover", []string{"dns"}), func(_ *value, way string, into *bool) { *into = way != "" }),
 		func(b *Backend) *bool { return &b.Discover }),
 	optional("limits", "The most that the backend is sent, over all its models.",
 		limitsKind, func(b *Backend) *routing.Limits { return &b.Limits }),
-	optional("probe", "How the backend is watched.", probeKind, whole[Backend]),
-).then(func(v *value, b *Backend) {
+	probeField,
+).then(checkKeyHeader)
+
+// The fields that deployments have too.
+var (
+	apiKeyField = optional("api_key", "The key that the gateway sends to this backend.",
+		secretWith(func(b *Backend) *Secret { return &b.APIKey },
+			optional("header", "The header that carries the key. Unset, it is authorization, or x-api-key for api.anthropic.com.",
+				headerName(checkSettableHeader), func(b *Backend) *string { return &b.KeyHeader }),
+		), whole[Backend])
+	endpointsField = optional("endpoints", "The APIs that the backend serves; unset means all. messages implies count_tokens.",
+		endpointsKind(), func(b *Backend) *llm.EndpointSet { return &b.Endpoints })
+	headersField = optional("headers", "Fixed headers for every request to this backend. Not for credentials.",
+		headersKind, func(b *Backend) *map[string]string { return &b.Headers })
+	queryField = optional("query", "Fixed query parameters for every request to this backend.",
+		queryKind, func(b *Backend) *map[string]string { return &b.Query })
+	streamUsageField = optional("stream_usage", "Asks for token counts on streams whose client did not. Unset, it is true, but false for Together.",
+		boolKind, func(b *Backend) *bool { return &b.StreamUsage })
+	probeField = optional("probe", "How the backend is watched.", probeKind, whole[Backend])
+)
+
+func checkKeyHeader(v *value, b *Backend) {
 	if header := v.field("headers").field(b.KeyHeader); header != nil && v.field("api_key").has("header") {
 		header.failf("this header carries the api_key; remove it from headers")
 	}
-})
+}
 
 // setURL also sets the defaults that follow from the URL. The fields that override them are read later.
 func setURL(_ *value, base *url.URL, b *Backend) {

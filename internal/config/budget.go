@@ -23,7 +23,7 @@ const withoutBudget = "remove the budget"
 
 func checkModelBudget(v *value, m *Model) {
 	if v.has("budget") {
-		requirePrices(v, m, "the model has a budget", withoutBudget, anyBackend)
+		requirePrices(v, m, "the model has a budget", withoutBudget, anyTarget)
 	}
 }
 
@@ -31,10 +31,11 @@ func checkTenantBudget(v *value, t *Tenant) {
 	if !v.has("budget") {
 		return
 	}
-	withinBoundary := func(backend Backend) bool {
-		region := v.config.Regions[backend.Region]
-		return t.Scope.Contains(cmp.Or(region.Scope, routing.Global)) &&
-			!slices.ContainsFunc(t.Compliance, func(label string) bool { return !slices.Contains(region.Compliance, label) })
+	withinBoundary := func(target Target) bool {
+		if deployment, placed := v.config.Deployments[target.Deployment]; placed {
+			return t.Scope.Contains(deployment.Scope) || deployment.Scope == routing.Global
+		}
+		return v.config.Regions[v.config.Backends[target.Backend].Region].within(t.Scope, t.Compliance)
 	}
 	for _, written := range v.top.field("models").each() {
 		if model, known := v.config.Models[written.label]; known && v.mayUse(t, routing.Pattern(written.label)) {
@@ -54,17 +55,17 @@ func (r *reader) mayUse(t *Tenant, model routing.Pattern) bool {
 	})
 }
 
-func anyBackend(Backend) bool { return true }
+func anyTarget(Target) bool { return true }
 
-// requirePrices reports each of a model's targets that is on a covered backend and lacks a price, once.
-func requirePrices(v *value, m *Model, reason, otherwise string, covered func(Backend) bool) {
+// requirePrices reports each of a model's targets that is covered and lacks a price, once.
+func requirePrices(v *value, m *Model, reason, otherwise string, covered func(Target) bool) {
 	if v.top.field("prices").isBroken() {
 		return
 	}
 	for i, written := range v.field("targets").each() {
 		target, price := m.Targets[i], written.field("price")
-		backend, known := v.config.Backends[target.Backend]
-		if !known || !covered(backend) || v.unpriced[written] || (price.isBroken() && len(price.children) == 0) {
+		backend, known := v.config.BackendOf(target)
+		if !known || !covered(target) || v.unpriced[written] || (price.isBroken() && len(price.children) == 0) {
 			continue
 		}
 		if missing := slices.DeleteFunc(target.missingRates(backend), price.has); len(missing) > 0 {
@@ -85,7 +86,11 @@ func (t Target) missingRates(backend Backend) (missing []string) {
 }
 
 func (t Target) askForRates(missing []string, reason, otherwise string) string {
-	return fmt.Sprintf("the target on backend %s has no %s price, and %s; "+
+	noun := "backend"
+	if t.Deployment != "" {
+		noun = "deployment"
+	}
+	return fmt.Sprintf("the target on %s %s has no %s price, and %s; "+
 		"write price: {input: …, output: …} in USD per million tokens (0 is a price), or %s",
-		quote(t.Backend), strings.Join(missing, " or "), reason, otherwise)
+		noun, quote(t.Server()), strings.Join(missing, " or "), reason, otherwise)
 }

@@ -18,11 +18,14 @@ type Config struct {
 	// Redis is a URL that may hold a password. It is empty when state stays in memory.
 	Redis Secret
 	// StateDir is an absolute path, which need not exist yet.
-	StateDir string
-	Egress   Egress
-	Prices   Prices
-	Regions  map[string]Region
-	Backends map[string]Backend
+	StateDir    string
+	Egress      Egress
+	Prices      Prices
+	Regions     map[string]Region
+	Backends    map[string]Backend
+	Pools       map[string]Pool
+	Deployments map[string]Deployment
+	Placement   Placement
 	// Models is keyed by exact name or by routing.Pattern.
 	Models  map[string]Model
 	Tenants map[string]Tenant
@@ -38,6 +41,8 @@ type Region struct {
 	Compliance []string
 	// Extproc replaces Gateway.Extproc for the Envoys of this region.
 	Extproc []string
+	// RTT holds the round trips that the file gives; Config.RTT knows the rest.
+	RTT map[string]time.Duration
 }
 
 // Backend is a provider's API or an inference server.
@@ -89,9 +94,10 @@ type Model struct {
 	Budget   routing.Budget
 }
 
-// Target is one model on one backend.
+// Target is one model on one backend, or on a deployment's replicas.
 type Target struct {
-	Backend string
+	// Exactly one of Backend and Deployment is set.
+	Backend, Deployment string
 	// Model is the backend's name for it; empty passes the client's name through.
 	Model string
 	// Tariff is the target's own price, under what the price file says.

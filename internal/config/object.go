@@ -34,13 +34,23 @@ func required[T, V any](name, description string, k kind[V], place func(*T) *V) 
 	return f
 }
 
+// fieldsWithin makes the fields of a part into fields of the T that holds it.
+func fieldsWithin[T, Part any](place func(*T) *Part, fields ...field[Part]) []field[T] {
+	lifted := make([]field[T], len(fields))
+	for i, f := range fields {
+		lifted[i] = optional(f.name, f.schema.Description, f.kind, place)
+		lifted[i].required = f.required
+	}
+	return lifted
+}
+
 // whole is the place of a field that sets or consults several parts of a T.
 func whole[T any](t *T) *T { return t }
 
 // object is a mapping with fixed fields. They are read in the order given here, whatever the file's
-// order. The section's name finds its row in notSupported.
-func object[T any](section string, fields ...field[T]) kind[T] {
-	schema := jsonschema.Schema{Type: "object", Properties: jsonschema.NewProperties(), AdditionalProperties: jsonschema.FalseSchema}
+// order. Editors show the title.
+func object[T any](title string, fields ...field[T]) kind[T] {
+	schema := jsonschema.Schema{Title: title, Type: "object", Properties: jsonschema.NewProperties(), AdditionalProperties: jsonschema.FalseSchema}
 	var names, folded []string
 	for _, f := range fields {
 		names, folded = append(names, f.name), append(folded, foldField(f.name))
@@ -72,7 +82,7 @@ func object[T any](section string, fields ...field[T]) kind[T] {
 			}
 		}
 		for _, e := range unknown {
-			refuseField(v, e, section, names)
+			refuseField(v, e, names)
 		}
 		for _, f := range fields {
 			switch c := v.field(f.name); {
@@ -97,11 +107,7 @@ func holdsAnchors(v *value, e entry) bool {
 
 var fieldLike = regexp.MustCompile(`^[A-Za-z_-]{1,24}$`)
 
-func refuseField(v *value, e entry, section string, names []string) {
-	if name, found := findNotSupported(section, e.name); found {
-		v.failAt(e.key, "%s is not supported by this version; remove it", name)
-		return
-	}
+func refuseField(v *value, e entry, names []string) {
 	// A stray key may be a secret that lost its place, as in {sk-…} or {api_key:sk-…}.
 	typed, _, glued := strings.Cut(e.key.Value, ":")
 	meant, found := v.closest(typed, slices.Values(names))

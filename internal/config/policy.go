@@ -51,7 +51,8 @@ func (c *Config) CheckStrategy(model string, strategy routing.Strategy) error {
 	}
 	var mistakes []error
 	for _, target := range m.Targets {
-		if missing := target.missingRates(c.Backends[target.Backend]); m.comparesPrices() && missing != nil {
+		backend, _ := c.BackendOf(target)
+		if missing := target.missingRates(backend); m.comparesPrices() && missing != nil {
 			mistakes = append(mistakes, errors.New(target.askForRates(missing, m.whyPrices(), withoutPrices)))
 		}
 	}

@@ -17,7 +17,7 @@ type Prices struct {
 	Every time.Duration
 }
 
-// PriceList holds tariffs by backend, and then by the backend's name for the model.
+// PriceList holds tariffs by backend or deployment, and then by the backend's name for the model.
 type PriceList map[string]map[string]Tariff
 
 // NameAtBackend is what a target of the named model is listed under: the name that the backend is sent, or the pattern.
@@ -25,7 +25,7 @@ func (t Target) NameAtBackend(model string) string { return cmp.Or(t.Model, mode
 
 // For finds the entry of one of a model's targets.
 func (l PriceList) For(model string, target Target) (tariff Tariff, listed bool) {
-	tariff, listed = l[target.Backend][target.NameAtBackend(model)]
+	tariff, listed = l[target.Server()][target.NameAtBackend(model)]
 	return tariff, listed
 }
 
@@ -118,7 +118,7 @@ func LoadTargets(path string) (*Config, error) {
 	if node := r.parseDocument(data); node != nil {
 		r.readDocument(node)
 	}
-	if len(r.config.Backends) == 0 || len(r.config.Models) == 0 {
+	if len(r.config.Backends)+len(r.config.Deployments) == 0 || len(r.config.Models) == 0 {
 		return r.result()
 	}
 	return &r.config, nil

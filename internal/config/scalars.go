@@ -72,8 +72,6 @@ func enum[T any](noun string, choices []T) kind[T] {
 		folded := foldField(text)
 		if i := slices.IndexFunc(names, func(name string) bool { return foldField(name) == folded }); i >= 0 {
 			*into = choices[i]
-		} else if name, found := findNotSupported(noun, folded); found {
-			v.failf("%s is not supported by this version; write %s", name, want)
 		} else if meant, found := v.closest(text, slices.Values(names)); found {
 			v.failf("unknown %s %s; did you mean %s?", noun, quote(text), meant)
 		} else {

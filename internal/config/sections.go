@@ -18,9 +18,15 @@ var configKind = object("file",
 		anyText("a folder's name").orElse("tradewind-state"), func(c *Config) *string { return &c.StateDir }),
 	optional("egress", "How backends are reached. Its authorities add to the system's.",
 		egressKind, func(c *Config) *Egress { return &c.Egress }),
-	required("backends", "The providers and inference servers by name, as in {local: {url: \"http://127.0.0.1:11434/v1\"}}.",
+	optional("backends", "The providers and inference servers by name. Needed unless there are deployments.",
 		mapOf(plainNames, backendKind).notEmpty("add at least one backend"),
 		func(c *Config) *map[string]Backend { return &c.Backends }),
+	optional("pools", "The GPUs that deployments are placed on, by name.",
+		poolsKind, func(c *Config) *map[string]Pool { return &c.Pools }),
+	optional("deployments", "The model servers whose replicas are placed in pools, by name.",
+		deploymentsKind, func(c *Config) *map[string]Deployment { return &c.Deployments }),
+	optional("placement", "The planner's quota and weights.",
+		placementKind, func(c *Config) *Placement { return &c.Placement }),
 	optional("prices", "Price lists that override the targets' own prices.",
 		pricesKind, func(c *Config) *Prices { return &c.Prices }),
 	required("models", "The names or patterns that clients ask for, as in {\"*\": {targets: [{backend: local}]}}.",
@@ -28,7 +34,7 @@ var configKind = object("file",
 	optional("tenants", "The callers by name. Without this section, callers need no key and the gateway stays on loopback.",
 		mapOf(plainNames, tenantKind).notEmpty("add a tenant, or remove the section to let any local caller in without a key"),
 		func(c *Config) *map[string]Tenant { return &c.Tenants }),
-).then(checkPriceFileUsed).then(checkGatewayAccess).then(checkListeners).then(func(v *value, c *Config) {
+).then(checkSomethingServes).then(checkPriceFileUsed).then(checkGatewayAccess).then(checkListeners).then(func(v *value, c *Config) {
 	if !filepath.IsAbs(c.StateDir) {
 		c.StateDir = filepath.Join(v.folder, c.StateDir)
 	}

@@ -65,7 +65,7 @@ func adviseDeclared[T any](r *reader, typed, section string, declared map[string
 		return "did you mean " + quote(meant) + "?"
 	}
 	advice := "add it under " + section
-	if len(declared) <= maxListed {
+	if len(declared) > 0 && len(declared) <= maxListed {
 		names := slices.Sorted(maps.Keys(declared))
 		for i, name := range names {
 			names[i] = quote(name)
