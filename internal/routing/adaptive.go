@@ -50,6 +50,7 @@ func (r *Router) adapt(call *Call, model *Model, learned *modelState, now time.T
 		toOthers := queueWeight*c.queueing*c.queueing + c.state.toll(now) - c.worthOfCache(call, p)
 		return -thrift*c.price - toOthers - p.costOfRisk(call, c, spent, now)
 	})
+	chosen = r.spread(call, model, learned, chosen, now)
 	if call.Attempt <= 1 {
 		r.noteRegrets(call, model, chosen, output, typical, now)
 	}

@@ -80,13 +80,13 @@ func (c *cacheOutlook) hitRate(usualPrompt float64) float64 {
 }
 
 // claimOn is the target's score for a key in weighted rendezvous hashing.
-func (c *cacheOutlook) claimOn(key uint64) float64 {
+func (c *cacheOutlook) claimOn(key uint64, replicas float64) float64 {
 	// SplitMix64's finaliser.
 	mixed := key ^ c.seed
 	mixed = (mixed ^ mixed>>30) * 0xbf58476d1ce4e5b9
 	mixed = (mixed ^ mixed>>27) * 0x94d049bb133111eb
 	mixed ^= mixed >> 31
-	return (1 + c.load) / -math.Log((float64(mixed>>12)+0.5)/(1<<52))
+	return (replicas + c.load) / -math.Log((float64(mixed>>12)+0.5)/(1<<52))
 }
 
 // expectCached marks the request's homes. It has one among each group of candidates of like price, so that a
@@ -106,7 +106,7 @@ func (r *Router) expectCached(call *Call, p *pursuit, now time.Time) {
 	var homes [priceTiers]*candidate
 	for i := range r.candidates {
 		c := &r.candidates[i]
-		c.merit = c.state.outlook.cache.claimOn(key)
+		c.merit = c.state.outlook.cache.claimOn(key, c.state.size)
 		tier := min(math.Ilogb(max(c.target.PriceAt(now).Input/floor, 1)), priceTiers-1)
 		if homes[tier] == nil || c.merit > homes[tier].merit {
 			homes[tier] = c

@@ -123,6 +123,7 @@ const (
 	disabled
 	drained
 	refusedByEnvoy
+	noReplica
 	numExclusions
 )
 
@@ -153,6 +154,8 @@ func (a Access) exclude(target *Target, endpoint llm.Endpoint, needs []llm.Featu
 		return drained
 	case backend.Cluster == "":
 		return refusedByEnvoy
+	case backend.isEmptyShard():
+		return noReplica
 	}
 	return eligible
 }
@@ -185,6 +188,7 @@ func (a Access) constraints(model *Model, endpoint llm.Endpoint, needs []llm.Fea
 		drained:        "drained by the operator",
 		weightless:     "with weight 0",
 		refusedByEnvoy: "whose settings Envoy refused",
+		noReplica:      "with no replica ready",
 	}
 	var parts []string
 	for why := eligible + 1; why < numExclusions; why++ {

@@ -40,7 +40,11 @@ type outlook struct {
 }
 
 func newOutlook(target *Target) outlook {
-	return outlook{forecast: newForecast(), cache: cacheOutlook{seed: xxhash.Sum64String(target.ID)}}
+	o := outlook{forecast: newForecast(), cache: cacheOutlook{seed: xxhash.Sum64String(target.ID)}}
+	if shard := target.Backend.Shard; shard != nil {
+		o.forecast.weights[fixedTerm] += shard.RTT.Seconds()
+	}
+	return o
 }
 
 func (s *targetState) ageOutlook(elapsed time.Duration) {

@@ -20,6 +20,8 @@ type candidate struct {
 	// price, latency and success are raw until the strategy normalises them.
 	price, latency, success float64
 	merit                   float64
+	// reach is the running total of a draw among shards.
+	reach float64
 	quote
 }
 

@@ -160,7 +160,7 @@ func (r *Router) hasSeat(target *Target, state *targetState, now time.Time) bool
 func (s *targetState) limit(target *Target, now time.Time) float64 {
 	if target.MaxConcurrency > 0 {
 		// Late answers may be our own doing, so only the target's refusals count against what was declared.
-		return min(s.capacity.rejectionLimit(now), float64(target.MaxConcurrency*max(target.Backend.Replicas, 1)))
+		return min(s.capacity.rejectionLimit(now), float64(target.MaxConcurrency*s.working(target)))
 	}
 	return s.capacity.limit(now)
 }
@@ -181,5 +181,5 @@ func (r *Router) hasHadItsShare(state *targetState, strategy Strategy, anyTruste
 	}
 	// What it is known to run does not count, and one request may always go, or a target that other regions
 	// keep busy would never be measured here.
-	return anyTrusted && !state.trusted() && state.own > 0 && float64(state.taken()) >= untriedLoad+state.outlook.running
+	return anyTrusted && !state.trusted() && state.own > 0 && float64(state.taken()) >= untriedLoad*state.size+state.outlook.running
 }

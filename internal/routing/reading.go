@@ -22,6 +22,8 @@ type HealthReading struct {
 	Age time.Duration `json:"age"`
 	// Problem says why the backend is down; it is empty when the backend is up.
 	Problem string `json:"problem,omitempty"`
+	// Failing counts the replicas of a shard that are down.
+	Failing int `json:"failing,omitempty"`
 }
 
 // QueueReading is an inference server's own count of its requests.
@@ -61,10 +63,13 @@ func (r *Router) AbsorbReadings(readings *Readings) {
 		if queue := reading.Queue; queue != nil {
 			state.queue, state.queueRead = *queue, now.Add(-queue.Age)
 		}
-		state.probeFailed = time.Time{}
+		state.probeFailed, state.failingReplicas = time.Time{}, 0
 		if health := reading.Health; health != nil && health.Problem != "" {
 			state.probeFailed = now.Add(-health.Age)
+		} else if health != nil && health.Age < probeLifetime {
+			state.failingReplicas = max(health.Failing, 0)
 		}
+		state.resize()
 		if probe, probed := readings.Inferences[id]; probed {
 			state.absorbInference(probe, now)
 		}

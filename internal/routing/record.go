@@ -45,8 +45,9 @@ type Backend struct {
 	// KeyVersion changes with the key, and is too short to reveal it.
 	KeyVersion uint16 `json:"key_version"`
 	Limits     Limits `json:"limits"`
-	// Replicas counts the discovered addresses. It is 0 for a backend that is not discovered.
-	Replicas int `json:"replicas,omitempty"`
+	// Replicas counts the discovered addresses, or a shard's ready replicas. It is 0 for any other backend.
+	Replicas int    `json:"replicas,omitempty"`
+	Shard    *Shard `json:"shard,omitempty"`
 
 	// Disabled and Drain are the operator's overrides.
 	Disabled bool   `json:"disabled,omitempty"`
@@ -91,6 +92,9 @@ type Target struct {
 	Model   *Model   `json:"-"`
 	// Index numbers the record's targets from 0.
 	Index int `json:"-"`
+	// DeploymentReplicas counts the ready replicas of a shard and its siblings, and family is the first of those shards.
+	DeploymentReplicas int `json:"-"`
+	family             *Target
 
 	quotedName []byte
 }
@@ -104,7 +108,9 @@ func (t *Target) QuotedNameFor(asked *Model) []byte {
 	return t.quotedName
 }
 
-func (t *Target) inService() bool { return !t.Backend.Disabled && t.Backend.Cluster != "" }
+func (t *Target) inService() bool {
+	return !t.Backend.Disabled && t.Backend.Cluster != "" && !t.Backend.isEmptyShard()
+}
 
 // Tenant is a caller's boundary.
 type Tenant struct {
@@ -131,6 +137,7 @@ func (r *Record) Link() {
 			target.quotedName = llm.Quote(cmp.Or(target.BackendModel, name))
 			r.targets[target.ID], r.anyLacks = target, r.anyLacks || len(target.Lacks) > 0
 		}
+		linkShards(model)
 	}
 	slices.SortStableFunc(r.patterns, func(a, b *Model) int { return cmp.Compare(len(b.Name), len(a.Name)) })
 }

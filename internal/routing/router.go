@@ -50,9 +50,12 @@ func (r *Router) Load(record *Record) {
 	for id, target := range record.targets {
 		state := r.targets[id]
 		if state == nil || state.target.Backend.Cluster != target.Backend.Cluster {
-			state = &targetState{outlook: newOutlook(target)}
+			state = newTargetState(target)
 		} else if state.target.Backend.KeyVersion != target.Backend.KeyVersion {
 			state.pauses = [numPauses]pause{} // They were the old key's.
+		}
+		if state.target.Backend.isEmptyShard() && target.Backend.Replicas > 0 {
+			state.refill(r.clock())
 		}
 		state.moveTo(target, r.quotas[backendQuota(target.BackendName)])
 		targets[id], r.byIndex[target.Index] = state, state
@@ -100,6 +103,7 @@ func (s *targetState) moveTo(target *Target, backend *quota) {
 	}
 	s.target, s.backend = target, backend
 	s.evacuation.follow(target.Backend.Drain)
+	s.resize()
 }
 
 // stateOf also serves a request that began under an earlier record. A target that has since been removed
@@ -111,7 +115,7 @@ func (r *Router) stateOf(target *Target) *targetState {
 	if state := r.targets[target.ID]; state != nil && state.target.Backend.Cluster == target.Backend.Cluster {
 		return state
 	}
-	return &targetState{target: target, outlook: newOutlook(target)}
+	return newTargetState(target)
 }
 
 func (r *Router) modelStateOf(model *Model) *modelState {

@@ -44,6 +44,9 @@ type targetState struct {
 	target *Target
 	// backend is nil when the backend has no limits.
 	backend *quota
+	// size is the number of working replicas that a shard's figures are for. It is 1 for any other target.
+	size            float64
+	failingReplicas int
 
 	estimates [numMeasures]estimate
 	seats
@@ -65,6 +68,12 @@ type targetState struct {
 	queueRead     time.Time
 	probeFailed   time.Time
 	probeSequence uint64
+}
+
+func newTargetState(target *Target) *targetState {
+	s := &targetState{target: target, size: 1, outlook: newOutlook(target)}
+	s.resize()
+	return s
 }
 
 func (s *targetState) observe(m measure, value float64, now time.Time) {
@@ -105,7 +114,7 @@ func (s *targetState) backlog(now time.Time) float64 {
 func (s *targetState) strain(now time.Time) float64 {
 	surge := float64(1+s.taken()) / (1 + s.estimates[usualLoad].mean)
 	// A little of the plain load counts too. Between equals, whichever was used to more would otherwise keep more.
-	return math.Sqrt(max(surge, 1)) * (1 + s.backlog(now)) * math.Pow(float64(1+s.taken()), 0.1)
+	return math.Sqrt(max(surge, 1)) * (1 + s.backlog(now)) * math.Pow(1+float64(s.taken())/s.size, 0.1)
 }
 
 // failsProbes yields to any answer since: the collector may sit on another network than Envoy.

@@ -80,6 +80,8 @@ func (r *Router) Queued() int {
 func (r *Router) describe(status *TargetStatus, state *targetState, now time.Time) {
 	whole, backend := &state.pauses[wholeTarget], state.target.Backend
 	switch {
+	case backend.isEmptyShard() && !backend.Disabled:
+		status.Condition, status.Reason = Dead, "no replica is ready"
 	case !state.target.inService():
 		status.Condition = Disabled
 		if backend.Cluster == "" {
@@ -110,6 +112,8 @@ func (r *Router) describeServing(state *targetState, now time.Time) (Condition, 
 	case state.target.Backend.Drain != nil:
 	case r.isDegraded(state, now):
 		condition = Degraded
+	case state.failingReplicas > 0:
+		return Degraded, state.describeReplicas()
 	case state.share(now) < 1:
 		return Recovering, ""
 	default:

@@ -15,12 +15,17 @@ func (r *Router) choose(call *Call, model *Model, learned *modelState, now time.
 	if model.Strategy == Adaptive {
 		return r.adapt(call, model, learned, now)
 	}
-	req, candidates, tuning := &call.Request, r.candidates, model.Tuning
+	return r.spread(call, model, learned, r.applyRule(&call.Request, model, learned, now), now)
+}
+
+// applyRule is for every strategy but Adaptive. In a draw, a deployment's shards together count as one target.
+func (r *Router) applyRule(req *Request, model *Model, learned *modelState, now time.Time) *candidate {
+	candidates, tuning := r.candidates, model.Tuning
 	if len(candidates) == 1 || model.Strategy == Ordered {
 		return &candidates[0]
 	}
 	if model.Strategy == Weighted {
-		return r.draw(func(c *candidate) float64 { return float64(c.target.Weight) })
+		return r.draw(func(c *candidate) float64 { return float64(c.target.Weight) * c.target.Part() })
 	}
 
 	r.appraise(req, learned, now)
@@ -47,7 +52,7 @@ func (r *Router) choose(call *Call, model *Model, learned *modelState, now time.
 		}
 		r.normalise(func(c *candidate) *float64 { return &c.merit })
 		return r.draw(func(c *candidate) float64 {
-			return tuning.Price*(1-c.price) + tuning.Latency*(1-c.latency) + tuning.Reliability*(1-c.merit)
+			return (tuning.Price*(1-c.price) + tuning.Latency*(1-c.latency) + tuning.Reliability*(1-c.merit)) * c.target.Part()
 		})
 	}
 }
