@@ -2,7 +2,6 @@ package xds
 
 import (
 	"context"
-	"errors"
 	"maps"
 	"math/bits"
 	"net"
@@ -67,6 +66,7 @@ func (s *Server) Discover(ctx context.Context, readings func() routing.Readings)
 		select {
 		case <-ticks:
 			s.discover(ctx, s.Config(), sync.OnceValue(readings))
+			s.refreshShards(ctx)
 		case <-ctx.Done():
 			return
 		}
@@ -79,13 +79,12 @@ func (s *Server) discover(ctx context.Context, cfg *config.Config, readings func
 	var group sync.WaitGroup
 	var changed bool
 	for name, backend := range cfg.Backends {
-		if !backend.Discover {
+		if !backend.Discover || backend.Shard != nil {
 			continue
 		}
 		group.Go(func() {
 			addresses, err := backend.Replicas(lookups)
-			// A resolver that fails says nothing of the replicas, so the last ones known stay.
-			if missing, isDNS := errors.AsType[*net.DNSError](err); err != nil && (!isDNS || !missing.IsNotFound) {
+			if resolverFailed(err) {
 				return
 			}
 			set, cluster := weigh(backend, addresses, readings().Backends[name].Queue), clusterName(cfg, name)

@@ -21,11 +21,16 @@ func newUpstreams() *upstreams {
 	return &upstreams{secrets: map[string]types.Resource{}, clusters: map[string]types.Resource{}, endpoints: map[string]types.Resource{}}
 }
 
-// addAll replaces what has the same name.
+// addAll replaces what has the same name. A shard that has lost its last replica keeps it as long as the older
+// upstreams are served, for the picks that were made before.
 func (u *upstreams) addAll(other *upstreams) {
 	maps.Copy(u.secrets, other.secrets)
 	maps.Copy(u.clusters, other.clusters)
-	maps.Copy(u.endpoints, other.endpoints)
+	for name, assigned := range other.endpoints {
+		if u.endpoints[name] == nil || len(assigned.(*endpointv3.ClusterLoadAssignment).GetEndpoints()[0].GetLbEndpoints()) > 0 {
+			u.endpoints[name] = assigned
+		}
+	}
 }
 
 // addByEDS lets a cluster's addresses change without resetting its connections.

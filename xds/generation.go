@@ -4,6 +4,7 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
+	"time"
 
 	"github.com/envoyproxy/go-control-plane/pkg/cache/types"
 	cachev3 "github.com/envoyproxy/go-control-plane/pkg/cache/v3"
@@ -21,10 +22,13 @@ type view struct {
 	mutualTLS bool
 }
 
-// generation is one version of the config, with the resources built from it so far.
+// generation is one version of the config and the shards, with the resources built from them so far.
 type generation struct {
-	config *config.Config
-	roots  []byte
+	// config is written, with the shards in it as backends.
+	written, config *config.Config
+	shards          []config.Shard
+	ejections       map[string]ejection
+	roots           []byte
 	// backendOf is keyed by cluster name.
 	backendOf map[string]string
 	built     map[view]*resources
@@ -35,9 +39,14 @@ type resources struct {
 	listeners, routes cachev3.Resources
 }
 
-func newGeneration(cfg *config.Config) (*generation, error) {
+// newGeneration takes the ejections of the generation before, if any.
+func newGeneration(written *config.Config, shards []config.Shard, before map[string]ejection) (*generation, error) {
+	cfg := written.WithShards(shards)
 	roots, err := loadRoots(cfg)
-	g := &generation{config: cfg, roots: roots, backendOf: map[string]string{}, built: map[view]*resources{}}
+	g := &generation{
+		written: written, config: cfg, shards: shards, ejections: ejections(cfg, before, time.Now()),
+		roots: roots, backendOf: map[string]string{}, built: map[view]*resources{},
+	}
 	for name := range cfg.Backends {
 		g.backendOf[clusterName(cfg, name)] = name
 	}
@@ -70,8 +79,10 @@ func (g *generation) resourcesFor(v view, options *Options) *resources {
 	up := newUpstreams()
 	up.clusters[attemptStage], up.clusters[fallbackStage] = attemptCluster(), stageCluster(fallbackStage)
 	b.addExtprocs(up)
-	for name := range g.config.Backends {
-		b.addBackend(up, name)
+	for name, backend := range g.config.Backends {
+		if b.addBackend(up, name); backend.Shard != nil {
+			b.fitShard(up, name, backend.Shard)
+		}
 	}
 	if pair := g.config.Gateway.TLS; pair != nil && !v.edge {
 		up.secrets[certificateSecret] = gatewayCertificate(pair)

@@ -35,8 +35,10 @@ func (s *Server) FollowRecords(ctx context.Context, stated string, use func(*rou
 			return err
 		}
 		record := BuildRecord(sent.config, sent.regionOf(stated))
-		for _, backend := range record.Backends {
-			backend.Replicas = replicas[backend.Cluster]
+		for cluster, count := range replicas {
+			if name, inUse := sent.backendOf[cluster]; inUse {
+				record.Backends[name].Replicas = count
+			}
 		}
 		for _, name := range unusable {
 			record.Backends[name].Cluster = ""

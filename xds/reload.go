@@ -53,7 +53,7 @@ func filesNamed(cfg *config.Config, err error) []string {
 
 // reload applies cfg, unless loading it failed with err, and says how that went.
 func (s *Server) reload(ctx context.Context, path string, cfg *config.Config, err error) {
-	before := s.Config()
+	before := s.written()
 	if err == nil && !reflect.DeepEqual(cfg, before) {
 		err = s.Apply(ctx, cfg)
 	}
@@ -65,12 +65,19 @@ func (s *Server) reload(ctx context.Context, path string, cfg *config.Config, er
 	switch {
 	case err != nil && (previous == nil || previous.Error() != err.Error()):
 		s.options.Log.Error("the edit was not applied; the last good config stays in force", "reason", err)
-	case err == nil && (s.Config() != before || previous != nil):
+	case err == nil && (s.written() != before || previous != nil):
 		s.options.Log.Info("config applied", "file", path)
 		if cfg.Redis != before.Redis || cfg.Admin.Listen != before.Admin.Listen || cfg.StateDir != before.StateDir {
 			s.options.Log.Warn("state_dir, redis and admin.listen take effect at the next start")
 		}
 	}
+}
+
+// written is the config in force, as the file has it.
+func (s *Server) written() *config.Config {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.recorded.written
 }
 
 // look has nil for a file that is missing.

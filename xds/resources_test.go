@@ -52,7 +52,7 @@ func parse(t *testing.T, text string) *config.Config {
 
 func snapshotFor(t *testing.T, text string, v view) *cachev3.Snapshot {
 	t.Helper()
-	g, err := newGeneration(parse(t, text))
+	g, err := newGeneration(parse(t, text), nil, nil)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -21,14 +21,20 @@ const (
 // Apply rolls a config out: secrets and clusters first, then routes, then the routing records, so that nothing
 // is named before it exists. If an Envoy rejects a step, the last good config comes back.
 func (s *Server) Apply(ctx context.Context, cfg *config.Config) error {
-	next, err := newGeneration(cfg)
-	if err != nil {
-		return err
-	}
 	s.discover(ctx, cfg, noReadings)
 	s.rollout.Lock()
 	defer s.rollout.Unlock()
+	return s.rollOut(ctx, cfg, s.routed.shards)
+}
+
+// rollOut needs rollout held. Once begun it goes on to its end, since half a change must not be left in force.
+func (s *Server) rollOut(ctx context.Context, cfg *config.Config, shards []config.Shard) error {
+	ctx = context.WithoutCancel(ctx)
 	upstream, good := s.upstream, s.routed
+	next, err := newGeneration(cfg, shards, good.ejections)
+	if err != nil {
+		return err
+	}
 
 	err = s.step(ctx, func() { s.upstream = append(slices.Clip(upstream), next) })
 	if err == nil {
@@ -38,7 +44,7 @@ func (s *Server) Apply(ctx context.Context, cfg *config.Config) error {
 		return errors.Join(err, s.publish(ctx, func() { s.upstream, s.routed = upstream, good }))
 	}
 
-	s.config.Store(cfg)
+	s.config.Store(next.config)
 	s.mu.Lock()
 	s.recorded = next
 	s.announce()
@@ -56,7 +62,7 @@ func (s *Server) retire(ctx context.Context, old *generation) {
 			return old.backendOf[cluster] != "" && !slices.ContainsFunc(s.upstream, func(g *generation) bool { return g.backendOf[cluster] != "" })
 		})
 	})
-	if err != nil && ctx.Err() == nil {
+	if err != nil {
 		s.options.Log.Error("old clusters could not be removed", "error", err)
 	}
 }

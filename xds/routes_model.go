@@ -1,6 +1,7 @@
 package xds
 
 import (
+	"math"
 	"slices"
 
 	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
@@ -55,7 +56,7 @@ func (b *builder) modelRoutes(access routing.Access, model *routing.Model, name 
 			continue
 		}
 		// A second draw could hit the same dead backend, so a later attempt takes the first target not yet tried.
-		for _, target := range set.targets {
+		for _, target := range set.targets[:min(len(set.targets), b.record.Attempts)] {
 			if len(set.targets) > 1 {
 				untried := headerIsNot(wire.TriedHeader, contains(target.ID))
 				routes = append(routes, weightedRoute(postTo(set.endpoints, name, untried), model, []*routing.Target{target}))
@@ -80,14 +81,30 @@ func firstChoices(model *routing.Model, targets []*routing.Target) []*routing.Ta
 		}
 	}
 	if model.Strategy == routing.Ordered {
-		return targets[:1]
+		first := targets[0]
+		return slices.DeleteFunc(slices.Clone(targets), func(t *routing.Target) bool {
+			return t != first && (!t.IsSiblingOf(first) || t.Backend.Shard.RTT > first.Backend.Shard.RTT)
+		})
 	}
 	return targets
 }
 
-func weightedRoute(match *routev3.RouteMatch, model *routing.Model, targets []*routing.Target) *routev3.Route {
-	draw := &routev3.WeightedCluster{}
+// drawWeights splits a deployment's weight among its shards by their ready replicas, in whole numbers.
+func drawWeights(targets []*routing.Target) (weights []uint32) {
+	scale, sum := 1.0, 0.0
 	for _, target := range targets {
+		scale, sum = max(scale, float64(target.DeploymentReplicas)), sum+float64(max(target.Weight, 1))*target.Part()
+	}
+	scale = min(scale, math.MaxInt32/sum)
+	for _, target := range targets {
+		weights = append(weights, uint32(max(math.Round(scale*float64(max(target.Weight, 1))*target.Part()), 1)))
+	}
+	return weights
+}
+
+func weightedRoute(match *routev3.RouteMatch, model *routing.Model, targets []*routing.Target) *routev3.Route {
+	draw, weights := &routev3.WeightedCluster{}, drawWeights(targets)
+	for i, target := range targets {
 		rename := map[string]any{"base_path": target.Backend.BasePath}
 		if quoted := target.QuotedNameFor(model); quoted != nil {
 			rename["quoted_model"] = string(quoted)
@@ -97,7 +114,7 @@ func weightedRoute(match *routev3.RouteMatch, model *routing.Model, targets []*r
 			served = literal(string(target.Model.Name))
 		}
 		draw.Clusters = append(draw.Clusters, &routev3.WeightedCluster_ClusterWeight{
-			Name: target.Backend.Cluster, Weight: wrapperspb.UInt32(uint32(max(target.Weight, 1))),
+			Name: target.Backend.Cluster, Weight: wrapperspb.UInt32(weights[i]),
 			TypedPerFilterConfig: map[string]*anypb.Any{renameFilter: pack(luaContext(rename))},
 			ResponseHeadersToAdd: []*corev3.HeaderValueOption{setHeader(wire.TargetHeader, target.ID), setHeader(wire.ModelHeader, served)},
 		})

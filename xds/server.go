@@ -39,6 +39,11 @@ type Server struct {
 	cache   cachev3.SnapshotCache
 	config  atomic.Pointer[config.Config]
 
+	// placing guards the shards as they were given, and their names' addresses. It is taken before rollout.
+	placing  sync.Mutex
+	placed   []config.Shard
+	resolved resolvedHosts
+
 	// rollout lets one change through at a time. It is taken before mu.
 	rollout sync.Mutex
 
@@ -59,7 +64,7 @@ type Server struct {
 
 // NewServer returns a server for cfg.
 func NewServer(cfg *config.Config, options Options) (*Server, error) {
-	first, err := newGeneration(cfg)
+	first, err := newGeneration(cfg, nil, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -71,12 +76,12 @@ func NewServer(cfg *config.Config, options Options) (*Server, error) {
 		snapshots: map[view]*cachev3.Snapshot{}, nodes: map[int64]*node{}, changed: make(chan struct{}),
 		replicas: map[string]replicaSet{},
 	}
-	s.config.Store(cfg)
+	s.config.Store(first.config)
 	s.registerMetrics()
 	return s, nil
 }
 
-// Config is the config in force.
+// Config is the config in force, with a backend for each shard.
 func (s *Server) Config() *config.Config { return s.config.Load() }
 
 // Serve runs until ctx ends. Its clients keep what they have, so there is nothing to drain.

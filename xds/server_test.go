@@ -77,7 +77,7 @@ func TestEndpointsFollowAChangeOfOutlierSettings(t *testing.T) {
 	before := envoy.accept(resourcev3.EndpointType, extprocCluster)
 
 	// The config has no outlier settings, so the test edits what is built from it.
-	next, err := newGeneration(server.Config())
+	next, err := newGeneration(server.Config(), nil, nil)
 	if err != nil {
 		t.Fatal(err)
 	}

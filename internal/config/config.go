@@ -63,6 +63,8 @@ type Backend struct {
 	Limits      routing.Limits
 	// Discover makes each address of the URL's host a replica.
 	Discover bool
+	// Shard is set on the backends that WithShards adds.
+	Shard *Shard
 }
 
 // Credential is the value of the backend's KeyHeader.
@@ -96,7 +98,7 @@ type Model struct {
 
 // Target is one model on one backend, or on a deployment's replicas.
 type Target struct {
-	// Exactly one of Backend and Deployment is set.
+	// Exactly one of Backend and Deployment is set, until WithShards gives each shard's target both.
 	Backend, Deployment string
 	// Model is the backend's name for it; empty passes the client's name through.
 	Model string

@@ -41,7 +41,7 @@ var targetKind = object("target",
 })
 
 // Server is the name of the target's backend or deployment. No backend shares a name with a deployment.
-func (t Target) Server() string { return cmp.Or(t.Backend, t.Deployment) }
+func (t Target) Server() string { return cmp.Or(t.Deployment, t.Backend) }
 
 // BackendOf is the target's backend, or its deployment's template.
 func (c *Config) BackendOf(t Target) (backend Backend, known bool) {

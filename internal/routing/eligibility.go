@@ -138,6 +138,8 @@ func (req *Request) allows(target *Target) bool {
 
 func (a Access) exclude(target *Target, endpoint llm.Endpoint, needs []llm.Feature) exclusion {
 	switch backend, boundary := target.Backend, a.boundary(target.Backend); {
+	case backend.Shard != nil && backend.Shard.Pool == "":
+		return noReplica
 	case boundary != eligible:
 		return boundary
 	case a.origin != "" && a.origin != target.BackendName:
