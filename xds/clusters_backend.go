@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	clusterv3 "github.com/envoyproxy/go-control-plane/envoy/config/cluster/v3"
 	mutationrulesv3 "github.com/envoyproxy/go-control-plane/envoy/config/common/mutation_rules/v3"
 	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
 	endpointv3 "github.com/envoyproxy/go-control-plane/envoy/config/endpoint/v3"
@@ -35,8 +36,8 @@ const (
 // backendOnlyHeaders describe the operator's account, or the backend's own origin. x-envoy-ratelimited would
 // stop the retry, and the headers that we stamp only when we have a value must not be the backend's.
 var backendOnlyHeaders = []string{
-	"set-cookie", "alt-svc", "strict-transport-security", "access-control-allow-origin", "openai-organization", "openai-project",
-	"anthropic-organization-id", "anthropic-workspace-id", "x-envoy-ratelimited", wire.RegionHeader,
+	"set-cookie", "alt-svc", "strict-transport-security", "access-control-allow-origin", "access-control-allow-credentials",
+	"openai-organization", "openai-project", "anthropic-organization-id", "anthropic-workspace-id", "x-envoy-ratelimited", wire.RegionHeader,
 }
 
 // clusterName changes when the backend's address or boundary does. Clusters, routes and records reach their
@@ -44,7 +45,8 @@ var backendOnlyHeaders = []string{
 func clusterName(cfg *config.Config, name string) string {
 	backend := cfg.Backends[name]
 	region := cfg.Regions[backend.Region]
-	place := sha256.Sum256(fmt.Appendf(nil, "%s %t %s %q %q", backend.URL, backend.Discover, backend.KeyHeader, region.Scope, region.Compliance))
+	place := sha256.Sum256(fmt.Appendf(nil, "%s %t %t %s %q %q",
+		backend.URL, backend.Discover, cfg.Egress.ProxyOf(backend) != nil, backend.KeyHeader, region.Scope, region.Compliance))
 	return fmt.Sprintf("tradewind_%s_%x", name, place[:6])
 }
 
@@ -58,18 +60,13 @@ func (b *builder) addBackend(to *upstreams, name string) {
 		filters = append(filters, httpFilter(queryFilter, lua(envoy.QueryLua(nil, backend.Query))))
 	}
 	if backend.APIKey != "" {
-		to.secrets[cluster.GetName()] = keySecret(cluster.GetName(), backend.Credential())
-		filters = append(filters, httpFilter("key", &credentialinjectorv3.CredentialInjector{
-			Overwrite: true,
-			Credential: extension("envoy.http.injected_credentials.generic",
-				&genericv3.Generic{Header: backend.KeyHeader, Credential: servedSecret(cluster.GetName())}),
-		}))
+		filters = append(filters, injectSecret(to, cluster.GetName(), backend.KeyHeader, backend.Credential()))
 	}
-	options, host := http1(filters...), backend.URL.Hostname()
+	options := http1(filters...)
 	options.CommonHttpProtocolOptions = &corev3.HttpProtocolOptions{IdleTimeout: durationpb.New(plainIdleTimeout)}
 	if backend.URL.Scheme == "https" {
 		options.CommonHttpProtocolOptions.IdleTimeout = durationpb.New(tlsIdleTimeout)
-		cluster.TransportSocket = transportSocket(b.backendTLS(to, backend))
+		cluster.TransportSocket = transportSocket(b.upstreamTLS(to, backend.URL.Hostname(), backend.Egress.CA))
 	}
 	speak(cluster, options)
 
@@ -78,14 +75,31 @@ func (b *builder) addBackend(to *upstreams, name string) {
 		to.addByEDS(cluster) // Each snapshot fills in the replicas of the moment.
 		return
 	}
+	if proxy := b.config.Egress.ProxyOf(backend); proxy != nil {
+		b.addThroughProxy(to, cluster, name, proxy)
+		return
+	}
 	// The router sends Hostname as the Host header.
-	endpoint := &endpointv3.Endpoint{Address: addressOf(net.JoinHostPort(host, backend.Port())), Hostname: backend.URL.Host}
-	if net.ParseIP(host) != nil {
-		to.addByEDS(cluster, endpoint)
+	to.addHost(cluster, &endpointv3.Endpoint{Address: addressOf(backend.Address()), Hostname: backend.URL.Host})
+}
+
+// addHost is for a cluster of one host, by name or by address.
+func (u *upstreams) addHost(cluster *clusterv3.Cluster, endpoint *endpointv3.Endpoint) {
+	if net.ParseIP(endpoint.GetAddress().GetSocketAddress().GetAddress()) != nil {
+		u.addByEDS(cluster, endpoint)
 		return
 	}
 	// One endpoint with every address makes Envoy try them in turn, IPv4 and IPv6 alike.
-	to.addByDNS(cluster, &dnsv3.DnsCluster{AllAddressesInSingleEndpoint: true, DnsLookupFamily: commondnsv3.DnsLookupFamily_ALL}, endpoint)
+	u.addByDNS(cluster, &dnsv3.DnsCluster{AllAddressesInSingleEndpoint: true, DnsLookupFamily: commondnsv3.DnsLookupFamily_ALL}, endpoint)
+}
+
+// injectSecret sets a header from SDS, which keeps its value out of Envoy's config dump and log.
+func injectSecret(to *upstreams, name, header string, value config.Secret) *hcmv3.HttpFilter {
+	to.secrets[name] = keySecret(name, value)
+	return httpFilter("key", &credentialinjectorv3.CredentialInjector{
+		Overwrite:  true,
+		Credential: extension("envoy.http.injected_credentials.generic", &genericv3.Generic{Header: header, Credential: servedSecret(name)}),
+	})
 }
 
 // scrub is on the cluster so that it holds for picks and for the fallback alike.
@@ -105,9 +119,8 @@ func scrub(name string, backend config.Backend) *headermutationv3.HeaderMutation
 	return &headermutationv3.HeaderMutation{Mutations: mutations}
 }
 
-// backendTLS fixes the name per cluster, so that it can't follow a header.
-func (b *builder) backendTLS(to *upstreams, backend config.Backend) *tlsv3.UpstreamTlsContext {
-	host := backend.URL.Hostname()
+// upstreamTLS fixes the name per cluster, so that it can't follow a header. ownCA, if any, replaces the shared roots.
+func (b *builder) upstreamTLS(to *upstreams, host string, ownCA []byte) *tlsv3.UpstreamTlsContext {
 	context := &tlsv3.UpstreamTlsContext{CommonTlsContext: &tlsv3.CommonTlsContext{
 		AlpnProtocols: []string{"http/1.1"},
 		// Envoy's default for upstreams stops at TLS 1.2.
@@ -116,9 +129,9 @@ func (b *builder) backendTLS(to *upstreams, backend config.Backend) *tlsv3.Upstr
 	if net.ParseIP(host) == nil {
 		context.Sni = host
 	}
-	if len(backend.Egress.CA) > 0 {
+	if len(ownCA) > 0 {
 		context.CommonTlsContext.ValidationContextType = &tlsv3.CommonTlsContext_ValidationContext{
-			ValidationContext: &tlsv3.CertificateValidationContext{TrustedCa: inline(string(backend.Egress.CA)), MatchTypedSubjectAltNames: namedAnyOf(host)},
+			ValidationContext: &tlsv3.CertificateValidationContext{TrustedCa: inline(string(ownCA)), MatchTypedSubjectAltNames: namedAnyOf(host)},
 		}
 		return context
 	}

@@ -16,48 +16,20 @@ import (
 	"time"
 
 	"tradewind/internal/config"
+	"tradewind/internal/egress"
 	"tradewind/internal/wire"
 )
 
-const (
-	anthropicVersion = "2023-06-01"
-	// connectTimeout ends the dials that net/http carries on with after their request has given up.
-	connectTimeout = 10 * time.Second
-)
+const anthropicVersion = "2023-06-01"
 
-// client reaches one backend as Envoy would. A bare transport follows no redirect, which could take the key
-// elsewhere, and this one reads no proxy from the environment.
+// client reaches one backend as Envoy would. A bare transport follows no redirect, which could take the key elsewhere.
 type client struct {
 	backend   config.Backend
 	transport *http.Transport
 }
 
-// sharedRoots is the system's authorities with ca added. To crypto/tls, nil means the system's alone.
-func sharedRoots(ca []byte) *x509.CertPool {
-	if len(ca) == 0 {
-		return nil
-	}
-	roots, err := x509.SystemCertPool()
-	if err != nil {
-		roots = x509.NewCertPool()
-	}
-	roots.AppendCertsFromPEM(ca)
-	return roots
-}
-
-func newClient(backend config.Backend, roots *x509.CertPool) *client {
-	if len(backend.Egress.CA) > 0 {
-		roots = x509.NewCertPool()
-		roots.AppendCertsFromPEM(backend.Egress.CA)
-	}
-	// Only HTTP/1.1, where a time-out closes the connection; HTTP/2 would go on using a dead one.
-	return &client{backend: backend, transport: &http.Transport{
-		DialContext:            (&net.Dialer{Timeout: connectTimeout}).DialContext,
-		TLSClientConfig:        &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12},
-		TLSHandshakeTimeout:    connectTimeout,
-		IdleConnTimeout:        45 * time.Second,
-		MaxResponseHeaderBytes: 256 << 10,
-	}}
+func newClient(backend config.Backend, network egress.Network) *client {
+	return &client{backend: backend, transport: network.ToBackend(backend)}
 }
 
 func (c *client) close() { c.transport.CloseIdleConnections() }
@@ -120,7 +92,12 @@ func (c *client) send(ctx context.Context, address *url.URL, header http.Header,
 // describe uses only words of its own, because net/http's errors can quote what the backend sent.
 func (r result) describe() string {
 	netError, _ := errors.AsType[net.Error](r.err)
+	proxyError, atProxy := errors.AsType[*egress.ProxyError](r.err)
 	switch {
+	case atProxy && proxyError.Status != 0:
+		return proxyError.Error()
+	case atProxy:
+		return "at the proxy: " + result{err: proxyError.Err}.describe()
 	case r.err == nil:
 		return fmt.Sprintf("status %d", r.status)
 	case is[*net.DNSError](r.err):

@@ -2,11 +2,11 @@ package collector
 
 import (
 	"context"
-	"crypto/x509"
 	"reflect"
 	"time"
 
 	"tradewind/internal/config"
+	"tradewind/internal/egress"
 	"tradewind/internal/routing"
 )
 
@@ -27,7 +27,7 @@ type jobKey struct {
 // jobSpec is all that a job depends on. A reload restarts only the jobs whose spec it changed.
 type jobSpec struct {
 	fleet       string
-	sharedCA    []byte
+	egress      config.Egress
 	backendName string
 	backend     config.Backend
 	// model is the config's name and backendModel the backend's; only inference has them.
@@ -47,7 +47,7 @@ func wantedJobs(cfg *config.Config) map[jobKey]jobSpec {
 		return wanted
 	}
 	specFor := func(name string) jobSpec {
-		return jobSpec{fleet: cfg.Fleet, sharedCA: cfg.Egress.CA, backendName: name, backend: cfg.Backends[name]}
+		return jobSpec{fleet: cfg.Fleet, egress: cfg.Egress, backendName: name, backend: cfg.Backends[name]}
 	}
 	for name, backend := range cfg.Backends {
 		if backend.Probe.Health {
@@ -91,9 +91,9 @@ func (c *collector) probe(ctx context.Context, cfg *config.Config) {
 	if cfg == nil {
 		return
 	}
-	roots := sharedRoots(cfg.Egress.CA)
+	network := egress.New(cfg.Egress)
 	for key, spec := range wanted {
-		c.jobs[key] = c.start(ctx, key, spec, roots)
+		c.jobs[key] = c.start(ctx, key, spec, network)
 	}
 	for id := range c.histories {
 		if c.jobs[jobKey{inferenceJob, id}] == nil {
@@ -108,8 +108,8 @@ type prober interface {
 	probe(ctx context.Context) time.Duration
 }
 
-func (c *collector) start(ctx context.Context, key jobKey, spec jobSpec, roots *x509.CertPool) *job {
-	client := newClient(spec.backend, roots)
+func (c *collector) start(ctx context.Context, key jobKey, spec jobSpec, network egress.Network) *job {
+	client := newClient(spec.backend, network)
 	log := c.Log.With("backend", spec.backendName)
 	var p prober
 	switch key.kind {

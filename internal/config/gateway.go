@@ -1,6 +1,10 @@
 package config
 
-import "net/netip"
+import (
+	"errors"
+	"net/netip"
+	"strings"
+)
 
 // Gateway is the endpoint that clients call.
 type Gateway struct {
@@ -13,6 +17,8 @@ type Gateway struct {
 	// Extproc holds host:port or unix:/path addresses, as Envoy reaches them.
 	Extproc      []string
 	TenantHeader *TenantHeader
+	// CORS holds the origins whose pages may call the gateway, as browsers spell them.
+	CORS []string
 }
 
 // KeyPair is a PEM certificate chain and its private key.
@@ -49,7 +55,25 @@ var gatewayKind = object("gateway",
 		extprocKind.orElse("127.0.0.1:9002"), func(g *Gateway) *[]string { return &g.Extproc }),
 	optional("tenant_header", "A trusted request header that states the tenant in place of a key.",
 		pointerTo(tenantHeaderKind), func(g *Gateway) **TenantHeader { return &g.TenantHeader }),
+	optional("cors", "The origins whose web pages may call the gateway, such as https://app.example.com.",
+		listOf(scalar("an origin, such as https://app.example.com", ofType("string"), parseOrigin)),
+		func(g *Gateway) *[]string { return &g.CORS }),
 )
+
+func parseOrigin(text string) (string, error) {
+	if strings.Contains(text, "*") {
+		return "", errors.New("patterns are not accepted; list each origin, as in https://app.example.com")
+	}
+	u, err := parseHTTPURL(strings.TrimSuffix(text, "/"))
+	if err != nil {
+		return "", errExpected
+	}
+	if u.Path != "" || u.RawQuery != "" {
+		return "", errors.New("an origin has no path; write only the scheme, host and port, as in https://app.example.com")
+	}
+	// A browser leaves out the scheme's own port.
+	return u.Scheme + "://" + strings.TrimSuffix(u.Host, map[string]string{"http": ":80", "https": ":443"}[u.Scheme]), nil
+}
 
 var tenantHeaderKind = shortOrLong(
 	convert(headerName(checkTenantHeader), func(_ *value, name string, h *TenantHeader) { h.Name = name }),
