@@ -3,6 +3,7 @@ package config
 import (
 	"cmp"
 	"maps"
+	"net"
 	"net/netip"
 	"net/url"
 	"slices"
@@ -82,7 +83,10 @@ func (b Backend) AtReplica(replica Replica) Backend {
 			return template
 		}
 		filled := *template
-		filled.Host = replica.Host
+		filled.Host = replica.Address.String()
+		if port := template.Port(); port != "" {
+			filled.Host = net.JoinHostPort(replica.Address.Addr().String(), port)
+		}
 		return &filled
 	}
 	b.URL, b.Probe.Metrics, b.Shard = fill(b.URL), fill(b.Probe.Metrics), nil
