@@ -16,6 +16,8 @@ import (
 type Driver struct {
 	Command    *CommandDriver    `json:"command,omitempty"`
 	Kubernetes *KubernetesDriver `json:"kubernetes,omitempty"`
+	// Endpoints are a manual pool's addresses, by deployment, beside those that are registered.
+	Endpoints map[string][]string `json:"-"`
 	// Health is the path at which a replica answers 200 once it can serve.
 	Health string `json:"health"`
 	// ReadyTimeout is how long a replica may take to start, and LostAfter how long a ready one may fail.
@@ -47,7 +49,7 @@ type CommandDriver struct {
 
 // KubernetesDriver names a Deployment in a cluster.
 type KubernetesDriver struct {
-	// Kubeconfig is an absolute path. Empty means $KUBECONFIG, ~/.kube/config or the pod's own account.
+	// Kubeconfig is an absolute path. With neither it nor Context, the cluster is the one that xds runs in.
 	Kubeconfig string `json:"kubeconfig,omitempty"`
 	Context    string `json:"context,omitempty"`
 	Namespace  string `json:"namespace,omitempty"`
@@ -71,6 +73,9 @@ var driverKind = shortOrLong(
 			pointerTo(commandDriverKind), func(d *Driver) **CommandDriver { return &d.Command }),
 		optional("kubernetes", "Scales a Deployment in this pool's cluster.",
 			pointerTo(kubernetesDriverKind), func(d *Driver) **KubernetesDriver { return &d.Kubernetes }),
+		optional("endpoints", "The host:port of each replica that you run yourself, by deployment.",
+			mapOf(plainNames, listOf(scalar("host:port", ofType("string"), ParseReplicaAddress))),
+			func(d *Driver) *map[string][]string { return &d.Endpoints }),
 		optional("health", "The path at which a replica answers 200 once it can serve.",
 			checkedText("a path such as /health", checkHealthPath).orElse("/health"), func(d *Driver) *string { return &d.Health }),
 		optional("ready_timeout", "How long a replica may take to become ready before it is planned elsewhere.",
@@ -80,8 +85,8 @@ var driverKind = shortOrLong(
 		optional("drain_timeout", "How long a replica may spend finishing its requests before it is stopped.",
 			durationKind.orElse("30m"), func(d *Driver) *time.Duration { return &d.DrainTimeout }),
 	).then(func(v *value, _ *Driver) {
-		if v.has("command") && v.has("kubernetes") {
-			v.failf("a pool has one driver; remove command or kubernetes")
+		if v.has("command") && v.has("kubernetes") || v.has("endpoints") && (v.has("command") || v.has("kubernetes")) {
+			v.failf("a pool has one driver; keep only one of command, kubernetes and endpoints")
 		}
 	}),
 )
@@ -108,7 +113,7 @@ var commandDriverKind = object("command",
 		argvKind, func(c *CommandDriver) *[]string { return &c.Start }),
 	required("stop", "Stops one replica. It must succeed for a replica that is already gone.",
 		argvKind, func(c *CommandDriver) *[]string { return &c.Stop }),
-	optional("list", "Prints a line for each replica that runs: its name and its host:port.",
+	optional("list", "Prints a line for each replica that runs: its deployment, its name and its host:port.",
 		argvKind, func(c *CommandDriver) *[]string { return &c.List }),
 ).then(func(v *value, c *CommandDriver) { c.Folder = v.folder })
 
@@ -120,9 +125,9 @@ var argvKind = listOf(anyText("a command")).notEmpty("write a command").then(fun
 })
 
 var kubernetesDriverKind = object("kubernetes",
-	optional("kubeconfig", "The kubeconfig file. Unset, it is $KUBECONFIG, ~/.kube/config or the pod's service account.",
+	optional("kubeconfig", "The kubeconfig file. Unset, it is $KUBECONFIG or ~/.kube/config.",
 		anyText("a file name"), func(k *KubernetesDriver) *string { return &k.Kubeconfig }),
-	optional("context", "The context in the kubeconfig. Unset, it is the current one.",
+	optional("context", "The context in the kubeconfig. With neither this nor kubeconfig, the cluster is the one that xds runs in.",
 		anyText("a context's name"), func(k *KubernetesDriver) *string { return &k.Context }),
 	optional("namespace", "The workload's namespace. Unset, it is the context's.",
 		checkedText("a namespace", checkKubernetesName), func(k *KubernetesDriver) *string { return &k.Namespace }),

@@ -70,12 +70,35 @@ func (e entries[V]) with(newer entries[V]) entries[V] {
 	return all
 }
 
+func (e entries[V]) values() map[string]V {
+	values := make(map[string]V, len(e))
+	for key, written := range e {
+		if written.Value != nil {
+			values[key] = *written.Value
+		}
+	}
+	return values
+}
+
+func checkpoint[V any](stateDir, name string, format int) statedir.File[entries[V]] {
+	return statedir.File[entries[V]]{Path: filepath.Join(stateDir, name+".json"), Format: format}
+}
+
+// Saved reads a map's checkpoint without joining its replicas.
+func Saved[V any](stateDir, name string, format int) (map[string]V, error) {
+	saved, err := checkpoint[V](stateDir, name, format).Load()
+	if err != nil {
+		return nil, fmt.Errorf("state_dir: %w", err)
+	}
+	return saved.values(), nil
+}
+
 // Open restores the map from name.json in the state folder, and catches up with the other replicas if it can.
 // format changes when an older release would misread V. Call Run to stay in step.
 func Open[V any](ctx context.Context, replica Replica, name string, format int) (*Map[V], error) {
 	m := &Map[V]{
 		replica: replica, name: name, changed: make(chan struct{}),
-		file: statedir.File[entries[V]]{Path: filepath.Join(replica.StateDir, name+".json"), Format: format},
+		file: checkpoint[V](replica.StateDir, name, format),
 	}
 	var err error
 	if m.entries, err = m.file.Load(); err != nil {
@@ -88,13 +111,7 @@ func Open[V any](ctx context.Context, replica Replica, name string, format int) 
 // Read returns a copy of the map, and a channel that is closed at the next change.
 func (m *Map[V]) Read() (values map[string]V, changed <-chan struct{}) {
 	current, changed := m.current()
-	values = map[string]V{}
-	for key, e := range current {
-		if e.Value != nil {
-			values[key] = *e.Value
-		}
-	}
-	return values, changed
+	return current.values(), changed
 }
 
 func (m *Map[V]) current() (entries[V], <-chan struct{}) {
