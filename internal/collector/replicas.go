@@ -14,7 +14,7 @@ import (
 // scrapeReplicas reads each address's own page. The backend as a whole has a queue only if every replica has one,
 // because Envoy is steered to those that don't.
 func (p *queueProber) scrapeReplicas(ctx context.Context) (total routing.QueueReading, state pageState, problem string) {
-	addresses, err := p.client.backend.Replicas(ctx)
+	replicas, err := p.client.replicas(ctx)
 	if err != nil {
 		return total, pageFailing, result{err: err}.describe()
 	}
@@ -22,9 +22,8 @@ func (p *queueProber) scrapeReplicas(ctx context.Context) (total routing.QueueRe
 	anyIdle := false
 	var mu sync.Mutex
 	var scrapes sync.WaitGroup
-	for _, address := range addresses {
+	for address, replica := range replicas {
 		scrapes.Go(func() {
-			replica := p.client.pinnedTo(address)
 			defer replica.close()
 			reading, itsState, itsProblem := scrape(ctx, replica)
 			mu.Lock()
@@ -33,7 +32,7 @@ func (p *queueProber) scrapeReplicas(ctx context.Context) (total routing.QueueRe
 				state, problem = itsState, itsProblem
 			}
 			if itsState == pageReadable {
-				total.Replicas[address.String()], anyIdle = reading.Waiting, anyIdle || reading.Waiting == 0
+				total.Replicas[address], anyIdle = reading.Waiting, anyIdle || reading.Waiting == 0
 				total.Waiting, total.Running = total.Waiting+reading.Waiting, total.Running+reading.Running
 			}
 		})

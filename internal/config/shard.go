@@ -41,7 +41,9 @@ func (c *Config) WithShards(shards []Shard) *Config {
 	add := func(shard Shard) string {
 		backend := c.Deployments[shard.Deployment].Backend
 		backend.Region, backend.Discover, backend.Shard = shard.Region, true, &shard
-		backend.Probe = Probe{}
+		if len(shard.Replicas) == 0 {
+			backend.Probe = Probe{}
+		}
 		expanded.Backends[shard.Name()] = backend
 		return shard.Name()
 	}
