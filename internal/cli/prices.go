@@ -25,7 +25,7 @@ func newImportPricesCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		catalogue, err := prices.ReadCatalogue(cmd.Context(), args[0])
+		catalogue, err := prices.ReadCatalogue(cmd.Context(), args[0], cfg.Egress)
 		if err != nil {
 			return err
 		}

@@ -11,6 +11,8 @@ import (
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
+
+	"tradewind/internal/config"
 )
 
 // Catalogue is the part of models.dev that bears on prices, by provider id.
@@ -33,10 +35,10 @@ type entry struct {
 }
 
 // ReadCatalogue reads api.json from a file or a URL, or the TOML files in a clone of the catalogue's repository.
-func ReadCatalogue(ctx context.Context, source string) (Catalogue, error) {
+func ReadCatalogue(ctx context.Context, source string, settings config.Egress) (Catalogue, error) {
 	read := func() ([]byte, error) { return readFile(source) }
 	if strings.HasPrefix(source, "http://") || strings.HasPrefix(source, "https://") {
-		read = func() ([]byte, error) { return fetch(ctx, source, nil) }
+		read = func() ([]byte, error) { return fetch(ctx, source, settings) }
 	} else if info, err := os.Stat(source); err == nil && info.IsDir() {
 		return readClone(source)
 	}

@@ -107,7 +107,7 @@ func (f *Feed) Run(ctx context.Context, changed func()) {
 }
 
 func (f *Feed) refresh(ctx context.Context, cfg *config.Config, changed func()) error {
-	body, err := fetch(ctx, string(cfg.Prices.URL), cfg.Egress.CA)
+	body, err := fetch(ctx, string(cfg.Prices.URL), cfg.Egress)
 	if err != nil {
 		return err
 	}

@@ -2,14 +2,15 @@ package prices
 
 import (
 	"context"
-	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"net/url"
 	"time"
+
+	"tradewind/internal/config"
+	"tradewind/internal/egress"
 )
 
 const (
@@ -17,22 +18,15 @@ const (
 	fetchTimeout = 10 * time.Second
 )
 
-// fetch trusts the authorities in ca besides the system's. Its errors leave out the address, which may hold a token.
-func fetch(ctx context.Context, address string, ca []byte) (body []byte, err error) {
+// fetch leaves the address out of its errors, because it may hold a token.
+func fetch(ctx context.Context, address string, settings config.Egress) (body []byte, err error) {
 	defer func() {
 		if withAddress, ok := errors.AsType[*url.Error](err); ok {
 			err = withAddress.Err
 		}
 	}()
-	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true}
-	if len(ca) > 0 {
-		roots, err := x509.SystemCertPool()
-		if err != nil {
-			roots = x509.NewCertPool()
-		}
-		roots.AppendCertsFromPEM(ca)
-		transport.TLSClientConfig = &tls.Config{RootCAs: roots}
-	}
+	transport := egress.New(settings).ToAnyHost()
+	defer transport.CloseIdleConnections()
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
 	if err != nil {
 		return nil, err

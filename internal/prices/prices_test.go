@@ -153,7 +153,7 @@ models:
 		"by-host": {"m": {Rates: config.Rates{Input: new(2.0)}}},
 	}
 	for _, source := range []string{folder, filepath.Join(folder, "api.json")} {
-		catalogue, err := prices.ReadCatalogue(t.Context(), source)
+		catalogue, err := prices.ReadCatalogue(t.Context(), source, config.Egress{})
 		if err != nil {
 			t.Fatal(err)
 		}
