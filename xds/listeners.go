@@ -48,11 +48,12 @@ const connectionBuffer = 1 << 20
 // listeners depend only on the address and on whether there is TLS. A listener update cuts open streams when
 // the drain time ends, so all else that users can edit belongs in the routes.
 func (b *builder) listeners() []types.Resource {
-	return []types.Resource{b.frontListener(), attemptListener(), fallbackListener()}
+	return []types.Resource{b.frontListener(), attemptListener(), fallbackListener(), tunnelListener(), connectListener()}
 }
 
 func (b *builder) frontListener() *listenerv3.Listener {
 	manager := connectionManager(frontStage, frontErrors(),
+		offByDefault(corsFilter()),
 		offByDefault(httpFilter(peerFilter, &rbacv3.RBAC{})),
 		offByDefault(httpFilter(trustFilter, lua(envoy.TrustLua))),
 		offByDefault(httpFilter(keyFilter, &apikeyauthv3.ApiKeyAuth{})),

@@ -50,6 +50,7 @@ func (b *builder) frontRoutes() *routev3.RouteConfiguration {
 		Name: b.frontRoutesName(), VirtualHosts: []*routev3.VirtualHost{host}, IgnorePortInHostMatching: true,
 		ResponseHeadersToRemove: []string{wire.RetryHeader, wire.TargetHeader},
 	}
+	b.allowOrigins(host)
 	forbid := func(match *routev3.RouteMatch, message string) *routev3.Route {
 		return refuse(match, &llm.Error{Status: http.StatusForbidden, Code: llm.CodeForbidden, Message: message})
 	}
@@ -67,7 +68,7 @@ func (b *builder) frontRoutes() *routev3.RouteConfiguration {
 		// Any web page can make a browser call loopback, or rebind its own name to it.
 		host.Domains = slices.Compact(slices.Sorted(slices.Values(
 			[]string{"localhost", "127.0.0.1", "[::1]", hostOf(b.config.Gateway.Listen.Addr())})))
-		foreignOrigin := anyPath(headerIsNot("origin", regex(`https?://(localhost|127\.0\.0\.1|\[::1\])(:\d+)?`)))
+		foreignOrigin := anyPath(append(b.unlistedOrigin(), headerIsNot("origin", regex(`https?://(localhost|127\.0\.0\.1|\[::1\])(:\d+)?`)))...)
 		host.Routes = append(host.Routes, forbid(foreignOrigin, "A gateway without tenants refuses requests from other sites' pages."))
 		host.Routes = append(host.Routes, cleaningQuery(b.frontRoute())...)
 		routes.VirtualHosts = append(routes.VirtualHosts, &routev3.VirtualHost{
