@@ -28,6 +28,8 @@ type Options struct {
 	Extproc []string
 	Log     *slog.Logger
 	Metrics prometheus.Registerer
+	// Services are served beside the resources and the records, to callers with the same credentials.
+	Services []func(*grpc.Server)
 
 	// amendments is guarded by the server's mu.
 	amendments *amendments
@@ -95,6 +97,9 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	server := grpc.NewServer(append(options, grpc.MaxRecvMsgSize(math.MaxInt32))...)
 	discoveryv3.RegisterAggregatedDiscoveryServiceServer(server, serverv3.NewServer(ctx, s.cache, s.callbacks()))
 	wire.ServeRecords(server, s.sendRecords)
+	for _, register := range s.options.Services {
+		register(server)
+	}
 	defer context.AfterFunc(ctx, server.Stop)()
 	if err := server.Serve(listener); ctx.Err() == nil {
 		return err

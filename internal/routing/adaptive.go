@@ -3,6 +3,8 @@ package routing
 import (
 	"math"
 	"time"
+
+	"tradewind/internal/llm"
 )
 
 // Weights are in typical prices: the mean, over a model's targets, of what its usual request costs.
@@ -33,7 +35,8 @@ func (r *Router) adapt(call *Call, model *Model, learned *modelState, now time.T
 	p := &learned.pursuit
 	p.notePrompt(call.PromptTokens)
 	output := learned.outputTokens * oneIf(call.Endpoint.Streams())
-	typical := typicalPrice(model, Tokens{Input: p.promptTokens, Output: output}, now)
+	usual := Tokens{Input: p.promptTokens, Output: output, Bytes: (p.promptTokens + output) * llm.BytesPerToken}
+	typical := typicalPrice(model, usual, now)
 	r.expectCached(call, p, now)
 
 	spent, thrift, patience := call.spentBy(now), max(call.Thrift, 1), call.Model.patience().Seconds()

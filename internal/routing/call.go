@@ -113,6 +113,9 @@ type Call struct {
 	// load counts the target's requests in flight at dispatch, this one included.
 	load int
 	bet  bet
+	// among counts the candidates of the pick, which all had this rank.
+	among int
+	rank  rank
 	// giveUp is when a queued call is refused.
 	arrived, giveUp time.Time
 	// list is the queue that the call is in, or its target's calls that await an answer.

@@ -174,13 +174,9 @@ func (a Access) boundary(backend *Backend) exclusion {
 	return eligible
 }
 
-// constraints says what keeps a request from the rest of a model's targets. It is empty when nothing does.
-func (a Access) constraints(model *Model, endpoint llm.Endpoint, needs []llm.Feature) string {
-	var counts [numExclusions]int
-	for _, target := range model.Targets {
-		counts[a.exclude(target, endpoint, needs)]++
-	}
-	reasons := [numExclusions]string{
+// reasons complete a phrase that starts with a number of backends.
+func (a Access) reasons(endpoint llm.Endpoint, needs []llm.Feature) [numExclusions]string {
+	return [numExclusions]string{
 		outOfScope:     "outside scope " + string(a.Scope),
 		notCompliant:   "without compliance " + strings.Join(a.Compliance, ", "),
 		lacksState:     "without the earlier response that this one continues, which is at " + a.origin,
@@ -192,6 +188,15 @@ func (a Access) constraints(model *Model, endpoint llm.Endpoint, needs []llm.Fea
 		refusedByEnvoy: "whose settings Envoy refused",
 		noReplica:      "with no replica ready",
 	}
+}
+
+// constraints says what keeps a request from the rest of a model's targets. It is empty when nothing does.
+func (a Access) constraints(model *Model, endpoint llm.Endpoint, needs []llm.Feature) string {
+	var counts [numExclusions]int
+	for _, target := range model.Targets {
+		counts[a.exclude(target, endpoint, needs)]++
+	}
+	reasons := a.reasons(endpoint, needs)
 	var parts []string
 	for why := eligible + 1; why < numExclusions; why++ {
 		if counts[why] > 0 {

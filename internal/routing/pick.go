@@ -61,6 +61,7 @@ func (r *Router) decide(call *Call, now time.Time) bool {
 	s, untried := r.options(&call.Request, now)
 	switch {
 	case s.best < down || s.best == down && !s.roomSoon:
+		call.among, call.rank = len(r.candidates), s.best
 		r.dispatch(call, s.model, untried, now)
 	case s.roomSoon && mayWait:
 		r.survey(&call.Request, s.model, true, now)

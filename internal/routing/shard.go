@@ -84,11 +84,16 @@ func (s *targetState) resize() {
 	}
 }
 
-// refill forgets the failures of a shard that had no replica left, since they were other servers'.
+// refill forgets how a shard did before it lost its last replica, since those were other servers.
 func (s *targetState) refill(now time.Time) {
 	s.breaker = breaker{version: s.breaker.version}
 	s.breaker.version.advance(now)
-	s.estimates[failureRate].mean, s.evacuation.moved = 0, s.evacuation.moved*oneIf(s.evacuation.drainID != 0)
+	s.capacity, s.size = capacity{version: s.capacity.version}, 1
+	s.outlook.forecast, s.outlook.running = newOutlook(s.target).forecast, 0
+	for m := range numMeasures {
+		s.estimates[m] = estimate{own: s.estimates[m].own}
+	}
+	s.evacuation.moved *= oneIf(s.evacuation.drainID != 0)
 	s.failingReplicas, s.probeFailed, s.lastFailure = 0, time.Time{}, time.Time{}
 }
 

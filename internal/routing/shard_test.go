@@ -43,7 +43,7 @@ func TestOnlyNearEqualsShare(t *testing.T) {
 			w.record.Backends["b"].Shard.RTT, w.servers["b"].firstToken = 120*time.Millisecond, 220*time.Millisecond
 		},
 		"slow": func(w *world) { w.servers["b"].firstToken = time.Second },
-		"dear": func(w *world) { target(w.record, 1).Price.Transfer = 0.02 },
+		"dear": func(w *world) { target(w.record, 1).Price.Transfer, w.record.Models["m"].Tuning.Price = 0.02, 1 },
 	} {
 		t.Run(name, func(t *testing.T) {
 			for _, strategy := range []Strategy{Adaptive, Argmin, Utility} {
