@@ -60,7 +60,9 @@ func (s *Server) reload(ctx context.Context, path string, cfg *config.Config, er
 
 	s.mu.Lock()
 	previous := s.reloadError
-	s.reloadError = err
+	if s.reloadError = err; s.recorded.written != before {
+		s.edited = time.Now().UTC()
+	}
 	s.mu.Unlock()
 	switch {
 	case err != nil && (previous == nil || previous.Error() != err.Error()):

@@ -8,6 +8,7 @@ import (
 	"net"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
 	discoveryv3 "github.com/envoyproxy/go-control-plane/envoy/service/discovery/v3"
@@ -60,6 +61,7 @@ type Server struct {
 	replicas map[string]replicaSet
 	// reloadError says why the file on disk is not what is being served.
 	reloadError error
+	edited      time.Time
 	// changed is closed and replaced whenever a node answers or a generation moves on.
 	changed chan struct{}
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	resourcev3 "github.com/envoyproxy/go-control-plane/pkg/resource/v3"
 	"github.com/prometheus/client_golang/prometheus"
@@ -17,6 +18,8 @@ type Status struct {
 	// ConfigError is why the latest edit was not applied.
 	ConfigError string       `json:"config_error,omitempty"`
 	Envoys      []NodeStatus `json:"envoys"`
+	// Edited is when an edit was last applied, unless the config is the one that xds started with.
+	Edited time.Time `json:"config_edited,omitzero"`
 }
 
 // NodeStatus is one connected Envoy. Its maps are keyed by kind of resource.
@@ -34,7 +37,7 @@ type NodeStatus struct {
 func (s *Server) Status() Status {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	status := Status{Envoys: []NodeStatus{}}
+	status := Status{Envoys: []NodeStatus{}, Edited: s.edited}
 	if s.reloadError != nil {
 		status.ConfigError = s.reloadError.Error()
 	}
