@@ -68,8 +68,9 @@ type bucket struct {
 }
 
 func (b *bucket) refill(perMinute int, now time.Time) {
-	b.used = max(b.used-now.Sub(b.updated).Minutes()*float64(perMinute), 0)
-	b.updated = now
+	if elapsed := now.Sub(b.updated); elapsed != 0 {
+		b.used, b.updated = max(b.used-elapsed.Minutes()*float64(perMinute), 0), now
+	}
 }
 
 // wait is how long until amount can be taken. More than the whole allowance can be taken from a full bucket.

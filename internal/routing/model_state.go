@@ -61,7 +61,9 @@ func (m *modelState) noteOutput(tokens int64) {
 }
 
 func (m *modelState) judge(missed bool) {
-	m.thrift = min(max(m.thrift*math.Exp(-0.1*(oneIf(missed)-allowedMisses)), 0.01), 1)
+	if missed || m.thrift < 1 {
+		m.thrift = min(max(m.thrift*math.Exp(-0.1*(oneIf(missed)-allowedMisses)), 0.01), 1)
+	}
 }
 
 // histogram counts recent waits for an answer.

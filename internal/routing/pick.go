@@ -52,7 +52,7 @@ func (r *Router) decide(call *Call, now time.Time) bool {
 	mayWait := now.Before(call.giveUp)
 	if refusal, soon := r.tenantRefusal(&call.Request, now); refusal != nil {
 		if soon && mayWait {
-			r.tenants[call.Tenant].wantedBy = max(r.tenants[call.Tenant].wantedBy, call.Priority)
+			r.want(&r.tenants[call.Tenant].seats, call.Priority)
 			return false
 		}
 		call.Refusal = refusal()

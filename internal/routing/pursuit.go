@@ -74,6 +74,9 @@ func (p *pursuit) chanceOfMoreThan(tokens float64) float64 {
 
 func (p *pursuit) weigh(model *Model, which part, judged, missed uint64) {
 	excess := float64(missed) - float64(judged)*model.Tuning.AllowedMisses
+	if excess <= 0 && p.stakes[which] == leastStake {
+		return
+	}
 	// A low stake moves faster, or a fault after a long calm would cost many misses before it counted.
 	step := stakeStep / math.Sqrt(min(p.stakes[which], 1))
 	p.stakes[which] = min(max(p.stakes[which]*math.Exp(step*excess), leastStake), mostStake)

@@ -35,11 +35,18 @@ func (r *Router) queued() (total int) {
 }
 
 // claim keeps newcomers of no higher priority from taking the next seat ahead of a request that waits for it.
-func (s *targetState) claim(priority Priority) {
-	s.wantedBy = max(s.wantedBy, priority)
-	if s.backend != nil {
-		s.backend.wantedBy = max(s.backend.wantedBy, priority)
+func (r *Router) claim(state *targetState, priority Priority) {
+	r.want(&state.seats, priority)
+	if state.backend != nil {
+		r.want(&state.backend.seats, priority)
 	}
+}
+
+func (r *Router) want(s *seats, priority Priority) {
+	if s.wantedBy == 0 {
+		r.wanted = append(r.wanted, s)
+	}
+	s.wantedBy = max(s.wantedBy, priority)
 }
 
 func (s *targetState) isWantedBy(priority Priority) bool {
@@ -81,12 +88,11 @@ func (r *Router) serveQueue(now time.Time, more func() bool) {
 }
 
 func (r *Router) dropClaims() {
-	for _, state := range r.byIndex {
-		state.wantedBy = 0
+	for _, s := range r.wanted {
+		s.wantedBy = 0
 	}
-	for _, q := range r.quotas {
-		q.wantedBy = 0
-	}
+	clear(r.wanted)
+	r.wanted = r.wanted[:0]
 }
 
 // recheckQueue binds the waiting calls to a new record, so that none is sent where it may no longer go.

@@ -72,7 +72,7 @@ func (r *Router) survey(req *Request, model *Model, claim bool, now time.Time) s
 			if standing < down && (!certain || wait <= req.Model.patience()) {
 				s.roomSoon = true
 				if claim {
-					state.claim(req.Priority)
+					r.claim(state, req.Priority)
 				}
 			}
 			continue

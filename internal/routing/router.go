@@ -25,6 +25,8 @@ type Router struct {
 	servingQueue bool
 	retryBudget  float64
 	evacuated    time.Time
+	// wanted has the seats that calls wait for, so that dropping their claims does not visit every tenant.
+	wanted []*seats
 	// candidates is reused by every pick.
 	candidates []candidate
 

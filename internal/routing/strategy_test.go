@@ -1,8 +1,6 @@
 package routing
 
 import (
-	"fmt"
-	"math/rand/v2"
 	"testing"
 	"time"
 
@@ -133,29 +131,5 @@ func TestBurstIsSpreadBeforeAnyReport(t *testing.T) {
 				t.Errorf("%s: %s got %d of 60", strategy, name, running)
 			}
 		}
-	}
-}
-
-func BenchmarkPick(b *testing.B) {
-	for _, size := range []int{10, 100} {
-		b.Run(fmt.Sprint(size), func(b *testing.B) {
-			model := &Model{Strategy: Score, Tuning: DefaultTuning, SLO: DefaultSLO, Timeouts: DefaultTimeouts}
-			record := &Record{Scope: Global, Attempts: 3, Backends: map[string]*Backend{}, Models: map[string]*Model{"m": model}}
-			for i := range size {
-				name := fmt.Sprint(i)
-				record.Backends[name] = &Backend{Cluster: name, Scope: Global, Endpoints: llm.AllEndpoints}
-				model.Targets = append(model.Targets, &Target{BackendName: name, Price: Price{Input: float64(i)}})
-			}
-			record.Link()
-			router := NewRouter(time.Now, rand.New(rand.NewPCG(1, 2)))
-			router.Load(record)
-			call, outcome := new(Call), new(Outcome)
-			b.ReportAllocs()
-			for b.Loop() {
-				*call = Call{Request: Request{ModelName: "m", Attempt: 1, PromptTokens: 100}}
-				router.Start(call)
-				router.End(call, outcome)
-			}
-		})
 	}
 }

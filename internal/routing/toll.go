@@ -21,6 +21,9 @@ const (
 // the requests that save the most there, and is 0 on a target that nobody has found full.
 func (s *targetState) toll(now time.Time) float64 {
 	o := &s.outlook
+	if o.regret == 0 {
+		return 0
+	}
 	fill := min(float64(s.taken()+1)/(min(o.running, s.limit(s.target, now))+1), 2)
 	refusals := min((1-s.exactSuccess(now))/refusalsWhenFull, 2)
 	return tollWeight * o.regret * max(fill*fill*fill*fill, refusals)
