@@ -54,6 +54,7 @@ func (b *builder) listeners() []types.Resource {
 func (b *builder) frontListener() *listenerv3.Listener {
 	manager := connectionManager(frontStage, frontErrors(),
 		offByDefault(corsFilter()),
+		drainCheck(),
 		offByDefault(httpFilter(peerFilter, &rbacv3.RBAC{})),
 		offByDefault(httpFilter(trustFilter, lua(envoy.TrustLua))),
 		offByDefault(httpFilter(keyFilter, &apikeyauthv3.ApiKeyAuth{})),
@@ -85,6 +86,7 @@ func (b *builder) frontListener() *listenerv3.Listener {
 			AlpnProtocols:                  []string{"h2", "http/1.1"},
 			TlsCertificateSdsSecretConfigs: []*tlsv3.SdsSecretConfig{servedSecret(certificateSecret)},
 		}})
+		addPlainReadiness(listener)
 	}
 	return listener
 }

@@ -10,7 +10,7 @@ import (
 )
 
 func (b *builder) routes() []types.Resource {
-	return []types.Resource{b.frontRoutes(), b.attemptRoutes(), b.fallbackRoutes()}
+	return []types.Resource{withReadiness(b.frontRoutes()), b.attemptRoutes(), b.fallbackRoutes()}
 }
 
 // innerBodyLimit leaves room for a longer model name, and for Envoy 1.37, which counts a body twice on a retry.

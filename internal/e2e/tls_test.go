@@ -74,7 +74,7 @@ func TestGatewayCertificateRotatesDuringAStream(t *testing.T) {
 		Files:  map[string]string{"cert.pem": pair.Cert, "key.pem": pair.Key},
 		Config: inOrder("", a.Backend) + "gateway: {tls: {cert_file: cert.pem, key_file: key.pem}}",
 	})
-	if reply := g.Chat("m"); reply.Err == nil {
+	if reply := g.Chat("m"); reply.Status != http.StatusBadRequest {
 		t.Errorf("plain HTTP was served: %v", reply)
 	}
 	finish := a.openStream(t, old.Client(t, "https://"+g.Address))
