@@ -12,8 +12,6 @@ import (
 	"strings"
 
 	"github.com/dustin/go-humanize"
-	"github.com/jedib0t/go-pretty/v6/table"
-	"github.com/jedib0t/go-pretty/v6/text"
 	"github.com/spf13/cobra"
 
 	"tradewind/internal/spend"
@@ -61,53 +59,11 @@ func printCostTable(out io.Writer, report *spend.Report) {
 	total[0] = "total"
 	lines = append(lines, append(total, costFigures(report.Total)...))
 
-	grid := table.NewWriter()
-	style := table.StyleDefault
-	style.Options, style.Box.PaddingLeft, style.Box.PaddingRight = table.OptionsNoBordersAndSeparators, "", costGap
-	grid.SetStyle(style)
-	grid.SuppressTrailingSpaces()
-	grid.SetColumnConfigs(fitColumns(lines, len(names)))
-	for i, cells := range lines {
-		row := make(table.Row, len(cells))
-		for column, cell := range cells {
-			if row[column] = cell; i == 0 {
-				row[column] = strings.ToUpper(cell)
-			}
-		}
-		grid.AppendRow(row)
-	}
-	fmt.Fprintln(out, grid.Render())
+	printTable(out, "", len(names), lines)
 	if report.Total.EstimatedAttempts > 0 {
 		printWrapped(out, "", fmt.Sprintf("$%s is estimated: usage was missing from %d of the attempts.",
 			dollars(report.Total.EstimatedUSD), report.Total.EstimatedAttempts))
 	}
-}
-
-const costGap = "  "
-
-// fitColumns narrows the widest of the first names columns, which then wraps, until the table fits a terminal.
-func fitColumns(lines [][]string, names int) (columns []table.ColumnConfig) {
-	widths := make([]int, len(lines[0]))
-	for _, cells := range lines {
-		for i, cell := range cells {
-			widths[i] = max(widths[i], text.StringWidth(cell))
-		}
-	}
-	excess := len(costGap)*(len(widths)-1) - terminalWidth
-	for _, width := range widths {
-		excess += width
-	}
-	for ; excess > 0; excess-- {
-		widths[slices.Index(widths, slices.Max(widths[:names]))]--
-	}
-	for i, width := range widths {
-		column := table.ColumnConfig{Number: i + 1, WidthMax: max(width, 2)}
-		if i >= names {
-			column.Align = text.AlignRight
-		}
-		columns = append(columns, column)
-	}
-	return columns
 }
 
 func costFigures(row spend.Row) []string {

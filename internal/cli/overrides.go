@@ -112,27 +112,10 @@ func (c adminCall) order(name string, order any) error {
 			fmt.Fprintf(out, "%s has no overrides\n", c.args[0])
 		}
 		for _, o := range receipt.Overrides {
-			fmt.Fprintln(out, describeOverride(o))
+			fmt.Fprintln(out, o.Describe(time.Local))
 		}
 		for _, warning := range receipt.Warnings {
 			printWrapped(c.cmd.ErrOrStderr(), "warning: ", warning)
 		}
 	})
-}
-
-func describeOverride(o overrides.Override) string {
-	switch {
-	case o.Drain != nil && o.Drain.Moved >= 1:
-		return o.Backend + " is drained"
-	case o.Drain != nil:
-		return fmt.Sprintf("%s is draining at %.4g%% a minute", o.Backend, o.Drain.Rate*100)
-	case o.Weight != nil && o.Model != "":
-		return fmt.Sprintf("%s has weight %d for %s", o.Backend, *o.Weight, o.Model)
-	case o.Weight != nil:
-		return fmt.Sprintf("%s has weight %d", o.Backend, *o.Weight)
-	case o.Until.IsZero():
-		return o.Backend + " is disabled"
-	default:
-		return o.Backend + " is disabled until " + o.Until.Local().Format(time.DateTime+" MST")
-	}
 }

@@ -198,7 +198,7 @@ models:
 
 	shown := g.CLI("status")
 	t.Log("\n" + shown)
-	expectWords(t, shown, "a healthy 100% 1/64", "paused for another", "spare: disabled for another 59m",
+	expectWords(t, shown, "a healthy - 1/64", "paused for another", "spare: disabled for another 59m",
 		"Overrides spare is disabled until", ": reporting", "accepted the config", "Redis reachable", "the file on disk is in force")
 	for line := range strings.SplitSeq(shown, "\n") {
 		if len(line) > 80 {

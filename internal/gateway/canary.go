@@ -13,7 +13,7 @@ import (
 func (c *control) addCanaries(ctx context.Context) error {
 	keeper, err := canary.Open(ctx, canary.Options{
 		Replica: c.replica, Config: c.server.Config, Clock: time.Now,
-		Blind: func() string { return c.watcher.Status().Blind },
+		Blind: c.watcher.Blind,
 		Amend: func(ctx context.Context, amend func(*routing.Record)) error {
 			return c.server.Amend(ctx, "canaries", amend)
 		},
@@ -21,7 +21,7 @@ func (c *control) addCanaries(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	c.jobs = append(c.jobs, keeper.Run)
+	c.jobs = append(c.jobs, keeper.Run, func(ctx context.Context) { c.chronicleCanaries(ctx, keeper) })
 	c.calls = append(c.calls,
 		admin.Get("canary", keeper.Report), admin.Post("canary/start", keeper.Start), admin.Post("canary/abort", keeper.Abort))
 	return nil

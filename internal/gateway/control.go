@@ -9,11 +9,13 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"golang.org/x/sync/errgroup"
+	"google.golang.org/grpc"
 
 	"tradewind/internal/admin"
 	"tradewind/internal/collector"
 	"tradewind/internal/config"
 	"tradewind/internal/events"
+	"tradewind/internal/inquiry"
 	"tradewind/internal/replicated"
 	"tradewind/internal/routing"
 	"tradewind/internal/status"
@@ -54,6 +56,7 @@ type control struct {
 	replica         replicated.Replica
 	watcher         *status.Watcher
 	events          *events.Log
+	inquiries       inquiry.Hub
 	// calls are the admin API, and jobs run until the context that they are given ends.
 	calls []admin.Call
 	jobs  []func(context.Context)
@@ -79,7 +82,9 @@ func newControl(ctx context.Context, o XDSOptions, extprocs []string) (_ *contro
 			c.close()
 		}
 	}()
-	if c.server, err = xds.NewServer(cfg, xds.Options{Credentials: o.Credentials, Extproc: extprocs, Log: o.Log, Metrics: c.metrics}); err != nil {
+	if c.server, err = xds.NewServer(cfg, xds.Options{
+		Credentials: o.Credentials, Extproc: extprocs, Log: o.Log, Metrics: c.metrics, Services: []func(*grpc.Server){c.inquiries.Register},
+	}); err != nil {
 		return nil, err
 	}
 	if c.store, err = openStore(string(cfg.Redis)); err != nil {
@@ -110,8 +115,6 @@ var features = []func(*control, context.Context) error{
 	(*control).addSpend,
 	(*control).addCanaries,
 	(*control).addFleet,
-	(*control).addReadiness,
-	(*control).addDashboard,
 }
 
 func (c *control) start(ctx context.Context, group *errgroup.Group, healthy func() bool) {

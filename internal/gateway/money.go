@@ -72,6 +72,8 @@ func (c *control) addSpend(ctx context.Context) error {
 		return report, nil
 	}))
 
+	c.addBudgets(keeper)
+
 	record := xds.BuildRecord(c.server.Config(), c.Region)
 	if c.replica.Isolated && record.AnyBudget() {
 		c.Log.Warn(isolatedSpend)

@@ -14,12 +14,13 @@ const (
 	VersionField = "version"
 )
 
-// Entry is one line. It holds nothing that a client or a backend wrote, apart from counts.
+// Entry is one line. It holds nothing that a client or a backend wrote, apart from counts and the request's id.
 type Entry struct {
 	Version int `json:"version"`
 	// Time is when the attempt started.
-	Time   time.Time `json:"time"`
-	Tenant string    `json:"tenant"`
+	Time      time.Time `json:"time"`
+	RequestID string    `json:"request_id,omitempty"`
+	Tenant    string    `json:"tenant"`
 	// Model is the name or pattern in the config.
 	Model    string `json:"model"`
 	Backend  string `json:"backend"`

@@ -3,14 +3,13 @@ package status
 import (
 	"cmp"
 	"context"
-	"maps"
 	"math/rand/v2"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"tradewind/internal/boards"
+	"tradewind/internal/inquiry"
 	"tradewind/internal/overrides"
 	"tradewind/internal/replicated"
 	"tradewind/internal/routing"
@@ -34,6 +33,7 @@ type Options struct {
 	Region    string
 	Server    *xds.Server
 	Overrides *overrides.Keeper
+	Inquiries *inquiry.Hub
 }
 
 // Watcher learns what the extprocs know, with a router of its own that never picks. It also checkpoints the
@@ -42,6 +42,8 @@ type Watcher struct {
 	options Options
 	router  *routing.Router
 	record  atomic.Pointer[routing.Record]
+
+	traffic traffic
 
 	mu   sync.Mutex
 	seen sighting
@@ -53,6 +55,8 @@ type sighting struct {
 	extprocs   map[string]heardFrom
 	readings   routing.Readings
 	readingsAt time.Time
+	// rates is by target id.
+	rates map[string]float64
 }
 
 type heardFrom struct {
@@ -98,6 +102,7 @@ func (w *Watcher) read(ctx context.Context, reader *boards.Reader, record *routi
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
 	err := reader.Trade(ctx, record, nil)
+	rates := w.traffic.follow(record, reader.Reports, time.Now())
 
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -107,7 +112,7 @@ func (w *Watcher) read(ctx context.Context, reader *boards.Reader, record *routi
 			extprocs[name] = heardFrom{report, time.Now()}
 		}
 	}
-	w.seen = sighting{err, extprocs, reader.Readings, reader.ReadingsAt}
+	w.seen = sighting{err, extprocs, reader.Readings, reader.ReadingsAt, rates}
 }
 
 // checkpointDrains takes a backend to have come as far as its slowest target.
@@ -124,55 +129,3 @@ func (w *Watcher) checkpointDrains() (err error) {
 	}
 	return err
 }
-
-// Status describes the fleet now.
-func (w *Watcher) Status() Status {
-	w.mu.Lock()
-	seen := w.seen
-	w.mu.Unlock()
-	status := Status{
-		Region: w.options.Region, Status: w.options.Server.Status(), Overrides: w.options.Overrides.List(),
-		Redis:    Redis{Configured: w.options.HasRedis, Reachable: w.options.HasRedis && seen.err == nil && seen.extprocs != nil},
-		Extprocs: []Extproc{}, Targets: []Target{},
-	}
-	for _, name := range slices.Sorted(maps.Keys(seen.extprocs)) {
-		e := seen.extprocs[name]
-		age := time.Since(e.at)
-		status.Extprocs = append(status.Extprocs, Extproc{name, e.report.Region, seconds(age), age > routing.LoadLifetime})
-	}
-	switch {
-	case w.options.Replica.Isolated:
-		status.Blind = NoRedis
-	case seen.err != nil:
-		status.Blind, status.Redis.Error = "Redis can't be reached, so xds can't see the extprocs' reports", seen.err.Error()
-	case !slices.ContainsFunc(status.Extprocs, func(e Extproc) bool { return !e.Silent }):
-		status.Blind = "no extproc is reporting; each must be running, with the config's Redis as its --redis"
-	}
-	for _, s := range w.router.Mirror() {
-		target := seen.describe(s)
-		if o, disabled := status.Override(overrides.Disable, target.Backend); disabled && !o.Until.IsZero() {
-			target.Remaining = seconds(time.Until(o.Until))
-		}
-		status.Targets = append(status.Targets, target)
-	}
-	return status
-}
-
-func (seen sighting) describe(s routing.TargetStatus) Target {
-	target := Target{
-		Model: string(s.Target.Model.Name), Backend: s.Target.BackendName, BackendModel: s.Target.BackendModel,
-		Condition: s.Condition, Reason: s.Reason, Remaining: seconds(s.Remaining), Weight: s.Target.Weight,
-		InFlight: s.FleetInFlight, Limit: s.Limit, FirstToken: seconds(s.FirstToken), TokenTime: seconds(s.TokenTime),
-		Success: s.Success, Samples: s.Samples, Share: s.Share, Moved: s.Moved,
-	}
-	reading, since := seen.readings.Backends[target.Backend], time.Since(seen.readingsAt)
-	if health := reading.Health; health != nil {
-		target.Probe = &Probe{seconds(health.Age + since), health.Problem}
-	}
-	if queue := reading.Queue; queue != nil {
-		target.Queue = &Queue{seconds(queue.Age + since), queue.Waiting, queue.Running}
-	}
-	return target
-}
-
-func seconds(d time.Duration) float64 { return float64(d.Microseconds()) / 1e6 }

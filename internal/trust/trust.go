@@ -129,20 +129,20 @@ func (c Credentials) check(ctx context.Context) error {
 }
 
 // Dial prepares a connection to host:port or unix:/path. It connects when first used.
-func (c Credentials) Dial(address string) (*grpc.ClientConn, error) {
+func (c Credentials) Dial(address string, more ...grpc.DialOption) (*grpc.ClientConn, error) {
 	transport, err := c.transport()
 	if err != nil {
 		return nil, err
 	}
 	retry := backoff.Config{BaseDelay: 50 * time.Millisecond, Multiplier: 1.6, Jitter: 0.2, MaxDelay: 500 * time.Millisecond}
-	return grpc.NewClient(address,
+	return grpc.NewClient(address, append(more,
 		grpc.WithTransportCredentials(transport),
 		grpc.WithNoProxy(),
 		grpc.WithDisableServiceConfig(),
 		grpc.WithConnectParams(grpc.ConnectParams{Backoff: retry, MinConnectTimeout: 5 * time.Second}),
 		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: pingInterval, Timeout: pingInterval}),
 		grpc.WithPerRPCCredentials(bearer(c.Token)),
-	)
+	)...)
 }
 
 func (c Credentials) transport() (credentials.TransportCredentials, error) {
