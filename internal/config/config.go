@@ -43,6 +43,7 @@ type Region struct {
 	Extproc []string
 	// RTT holds the round trips that the file gives; Config.RTT knows the rest.
 	RTT map[string]time.Duration
+	DNS Steering
 }
 
 // Backend is a provider's API or an inference server.

@@ -14,6 +14,7 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"tradewind/internal/llm"
+	"tradewind/internal/placement"
 	"tradewind/internal/routing"
 )
 
@@ -59,10 +60,11 @@ func assertEqual(t *testing.T, want, got any) {
 
 func TestDefaults(t *testing.T) {
 	assertEqual(t, &Config{
-		Fleet:   "default",
-		Prices:  Prices{Every: 5 * time.Minute},
-		Gateway: Gateway{Listen: netip.MustParseAddrPort("127.0.0.1:8080"), MaxBody: 32 << 20, Attempts: 3, Extproc: []string{"127.0.0.1:9002"}},
-		Admin:   Admin{Listen: netip.MustParseAddrPort("127.0.0.1:9090")},
+		Fleet:     "default",
+		Prices:    Prices{Every: 5 * time.Minute},
+		Placement: Placement{Weights: placement.DefaultWeights},
+		Gateway:   Gateway{Listen: netip.MustParseAddrPort("127.0.0.1:8080"), MaxBody: 32 << 20, Attempts: 3, Extproc: []string{"127.0.0.1:9002"}},
+		Admin:     Admin{Listen: netip.MustParseAddrPort("127.0.0.1:9090")},
 		Backends: map[string]Backend{"a": {
 			URL: mustURL("http://a/v1"), KeyHeader: "authorization", Endpoints: llm.AllEndpoints, StreamUsage: true,
 			Probe: Probe{Health: true, Metrics: mustURL("http://a/metrics")},
@@ -81,8 +83,9 @@ func TestLoadFullConfig(t *testing.T) {
 		t.Fatal(err)
 	}
 	assertEqual(t, &Config{
-		Fleet:  "prod",
-		Prices: Prices{Every: 5 * time.Minute},
+		Fleet:     "prod",
+		Prices:    Prices{Every: 5 * time.Minute},
+		Placement: Placement{Weights: placement.DefaultWeights},
 		Gateway: Gateway{
 			Listen: netip.MustParseAddrPort("0.0.0.0:8443"), Region: "eu-frankfurt", MaxBody: 8 << 20, Attempts: 4,
 			Extproc: []string{"extproc-a:9002", "extproc-b:9002"},

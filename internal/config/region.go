@@ -40,7 +40,7 @@ var regionsKind = mapOf(plainNames, regionKind).
 		for _, region := range v.each() {
 			referToRegions(region.field("rtt"))
 		}
-	})
+	}).then(checkSteering)
 
 var regionKind = object("region",
 	optional("scope", "The residency boundary that the region lies within.",
@@ -53,6 +53,8 @@ var regionKind = object("region",
 		object("region gateway",
 			optional("extproc", "Replaces gateway.extproc for the Envoys of this region.",
 				extprocKind, func(r *Region) *[]string { return &r.Extproc }),
+			optional("dns", "What `tradewind dns` needs to know of this region.",
+				steeringKind, func(r *Region) *Steering { return &r.DNS }),
 		), whole[Region]),
 )
 

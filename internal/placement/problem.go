@@ -40,8 +40,8 @@ type Pool struct {
 type Deployment struct {
 	Name     string
 	Replicas int
-	// Priority orders deployments when not all fit. The highest is served first.
-	Priority int
+	// Priority orders deployments when not all fit. Zero is normal.
+	Priority routing.Priority
 	// Accelerators holds the GPUs that one replica needs, for each accelerator that it can run on.
 	Accelerators map[string]int
 
