@@ -45,8 +45,9 @@ type Shortfall struct {
 	// Limit is the one that binds, and Reason says how.
 	Limit  Limit  `json:"limit"`
 	Reason string `json:"reason"`
-	// Fix is the smallest change found that would place the rest.
-	Fix string `json:"fix"`
+	// Fix is the smallest change found that would place the rest, in words and then as data.
+	Fix     string   `json:"fix"`
+	Changes []Change `json:"changes"`
 }
 
 func (s Shortfall) String() string {

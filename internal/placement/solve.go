@@ -1,34 +1,66 @@
 package placement
 
 import (
-	"cmp"
+	"fmt"
 	"slices"
 )
 
-// Solve places as many replicas as it can, by priority, and then at the least cost. What can't be placed is
-// in the plan's Shortfalls. An error means that Check refused the solver's answer, which must not be acted on.
+var (
+	// groupSize is the most deployments that are searched together. More are taken a group at a time, which
+	// keeps the time linear in their number.
+	groupSize = 24
+	// wholeEffort is the work for each level when one group is the whole problem, and partEffort when it is not.
+	wholeEffort = 30_000_000
+	partEffort  = 1_000_000
+)
+
+// Solve places as many replicas as it can, by priority; then spreads them; then minimises their cost. What can't
+// be placed is in the plan's Shortfalls. An error means that Check refused the answer, which must not be acted on.
 func Solve(p Problem) (Plan, error) {
-	plan := Plan{Replicas: Counts{}}
-	deployments, pools := slices.Clone(p.Deployments), slices.Clone(p.Pools)
-	slices.SortStableFunc(deployments, func(a, b Deployment) int { return cmp.Compare(b.Priority, a.Priority) })
-	for _, d := range deployments {
-		slices.SortStableFunc(pools, func(a, b Pool) int { return cmp.Compare(a.HourlyPrice(&d), b.HourlyPrice(&d)) })
-		for _, keeping := range []bool{true, false} {
-			for _, pool := range pools {
-				for n := plan.Replicas[d.Name][pool.Name]; !keeping || n < p.Current[d.Name][pool.Name]; n++ {
-					if plan.Replicas.Set(d.Name, pool.Name, n+1); Check(p, plan.Replicas) != nil {
-						if plan.Replicas[d.Name][pool.Name]--; n == 0 {
-							delete(plan.Replicas[d.Name], pool.Name)
-						}
-						break
-					}
-					plan.HourlyPrice += pool.HourlyPrice(&d)
-				}
+	l := newLedger(&p)
+	// The search is bounded, so starting again from its answer may find more. Doing so here, until nothing
+	// changes, is what makes the next plan leave this one alone. Whatever is gained is a gain over Current too.
+	replicas := p.Current
+	for changed := true; changed; replicas = l.counts() {
+		changed = l.replan(replicas)
+	}
+	if err := Check(p, replicas); err != nil {
+		return Plan{}, fmt.Errorf("the planner made a plan that breaks a limit: %w", err)
+	}
+	plan := Plan{Replicas: replicas}
+	for _, d := range l.deployments {
+		plan.HourlyPrice += d.price
+	}
+	plan.Shortfalls = l.explainShortfalls()
+	return plan, nil
+}
+
+// replan books what runs, as far as the limits allow, and improves on it. It reports whether the result differs.
+func (l *ledger) replan(running Counts) (changed bool) {
+	l.lift(l.deployments)
+	for _, d := range l.deployments {
+		inPool := running[d.Name]
+		for i := range d.options {
+			o := &d.options[i]
+			if o.running = inPool[o.pool.Name]; o.running > 0 {
+				l.addUpTo(d, o, o.running)
 			}
 		}
-		if placed := plan.Replicas.Total(d.Name); placed < d.Replicas {
-			plan.Shortfalls = append(plan.Shortfalls, Shortfall{ResourceExhausted, d.Name, d.Replicas, placed, LimitCapacity, "no pool has room", "add GPUs"})
-		}
 	}
-	return plan, Check(p, plan.Replicas)
+	if len(l.deployments) <= groupSize {
+		l.improve(l.deployments, wholeEffort)
+	} else {
+		l.improveInGroups()
+	}
+	return slices.ContainsFunc(l.deployments, func(d *deployment) bool {
+		return slices.ContainsFunc(d.options, func(o option) bool { return o.placed != o.running })
+	})
+}
+
+func (l *ledger) counts() Counts {
+	counts := Counts{}
+	for _, b := range bookingsOf(l.deployments) {
+		counts.Set(b.deployment.Name, b.option.pool.Name, b.replicas)
+	}
+	return counts
 }
