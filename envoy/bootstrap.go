@@ -16,10 +16,12 @@ import (
 //go:embed bootstrap.yaml.tmpl
 var bootstrapTemplate string
 
-var templates = template.Must(template.New("").Funcs(template.FuncMap{
+var templateFunctions = template.FuncMap{
 	"quote":   func(text string) string { return string(llm.Quote(text)) },
 	"address": flowAddress,
-}).Parse(bootstrapTemplate))
+}
+
+var templates = template.Must(template.New("").Funcs(templateFunctions).Parse(bootstrapTemplate))
 
 // DefaultMaxHeap is the heap size, in bytes, near which Envoy refuses new requests.
 const DefaultMaxHeap = 2 << 30
@@ -58,7 +60,7 @@ func (b Bootstrap) render(form string) (string, error) {
 	err = templates.ExecuteTemplate(&text, form, map[string]any{
 		"B": b, "Edge": edge, "Servers": servers, "ByDNS": byDNS,
 		"Authorization": wire.EnvoyAuthorization, "Metadata": b.metadata(edge), "Front": wire.FrontListener,
-		"Identity": wire.IdentitySecret, "PeerCA": wire.PeerCASecret,
+		"Identity": wire.IdentitySecret, "PeerCA": wire.PeerCASecret, "PathRegex": gatewayPathRegex(),
 	})
 	return text.String(), err
 }
