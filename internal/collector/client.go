@@ -66,7 +66,9 @@ type result struct {
 	status int
 	// body stops at the limit that was asked for.
 	body []byte
-	err  error
+	// tls is nil for plain HTTP.
+	tls *tls.ConnectionState
+	err error
 }
 
 // send makes a POST if there is a body, and otherwise a GET.
@@ -86,7 +88,7 @@ func (c *client) send(ctx context.Context, address *url.URL, header http.Header,
 	}
 	defer response.Body.Close()
 	reply, err := io.ReadAll(io.LimitReader(response.Body, limit))
-	return result{status: response.StatusCode, body: reply, err: err}
+	return result{status: response.StatusCode, body: reply, tls: response.TLS, err: err}
 }
 
 // describe uses only words of its own, because net/http's errors can quote what the backend sent.

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptrace"
-	"slices"
 	"time"
 
 	"tradewind/internal/llm"
@@ -40,6 +39,23 @@ var shapes = []shape{
 // completionLimitShape is for OpenAI's reasoning models, which refuse max_tokens.
 var completionLimitShape = shape{llm.Chat, greeting + `,"max_completion_tokens":1`}
 
+func smallestRequest(endpoints llm.EndpointSet) (s shape, found bool) {
+	for _, s := range shapes {
+		if endpoints.Has(s.endpoint) {
+			return s, true
+		}
+	}
+	return shape{}, false
+}
+
+func (s shape) body(model string) []byte {
+	return fmt.Appendf(nil, `{"model":%s,%s}`, llm.Quote(model), s.fields)
+}
+
+func (s shape) needsCompletionLimit(refusal result) bool {
+	return s == shapes[0] && refusal.status == http.StatusBadRequest && bytes.Contains(refusal.body, []byte("max_completion_tokens"))
+}
+
 type outcome uint8
 
 const (
@@ -62,17 +78,16 @@ type verdict struct {
 }
 
 func (p *inferenceProber) requestOneToken(ctx context.Context) verdict {
-	first := slices.IndexFunc(shapes, func(s shape) bool { return p.spec.backend.Endpoints.Has(s.endpoint) })
-	if first < 0 {
+	s, found := smallestRequest(p.spec.backend.Endpoints)
+	if !found {
 		return verdict{outcome: inconclusive, problem: "the backend has no endpoint that runs a model"}
 	}
-	s := shapes[first]
 	if s.endpoint == llm.Chat && p.history.needsCompletionLimit {
 		s = completionLimitShape
 	}
 	r, took := p.post(ctx, s)
 	// A refused request is not billed, so asking again is no second paid probe.
-	if s == shapes[0] && r.status == http.StatusBadRequest && bytes.Contains(r.body, []byte("max_completion_tokens")) {
+	if s.needsCompletionLimit(r) {
 		p.history.needsCompletionLimit = true
 		r, took = p.post(ctx, completionLimitShape)
 	}
@@ -83,24 +98,27 @@ func (p *inferenceProber) requestOneToken(ctx context.Context) verdict {
 
 // post leaves connecting out of the time, because Envoy's requests find their connections open.
 func (p *inferenceProber) post(ctx context.Context, s shape) (result, time.Duration) {
-	header := p.client.headers()
-	header.Set("Content-Type", "application/json")
-	if s.endpoint.Dialect() == llm.Anthropic && header.Get(wire.AnthropicHeader) == "" {
-		header.Set(wire.AnthropicHeader, anthropicVersion)
-	}
-	body := fmt.Appendf(nil, `{"model":%s,%s}`, llm.Quote(p.spec.backendModel), s.fields)
-
-	// A POST is not retried, so an idle connection that the server is just closing would pass for a failure.
-	defer p.client.close()
+	body := s.body(p.spec.backendModel)
 	start := time.Now()
 	connected := false
 	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { start, connected = time.Now(), true }})
-	r := p.client.send(ctx, p.client.apiURL(s.endpoint.Suffix()), header, body, maxInferenceReply)
+	r := p.client.infer(ctx, s.endpoint, body)
 	took := time.Since(start)
 	if connected && p.Charge != nil {
 		p.charge(s.endpoint, len(body), r)
 	}
 	return r, took
+}
+
+func (c *client) infer(ctx context.Context, endpoint llm.Endpoint, body []byte) result {
+	header := c.headers()
+	header.Set("Content-Type", "application/json")
+	if endpoint.Dialect() == llm.Anthropic && header.Get(wire.AnthropicHeader) == "" {
+		header.Set(wire.AnthropicHeader, anthropicVersion)
+	}
+	// A POST is not retried, so an idle connection that the server is just closing would pass for a failure.
+	defer c.close()
+	return c.send(ctx, c.apiURL(endpoint.Suffix()), header, body, maxInferenceReply)
 }
 
 func (p *inferenceProber) charge(endpoint llm.Endpoint, sent int, r result) {
