@@ -7,11 +7,13 @@ import (
 
 	datav3 "github.com/envoyproxy/go-control-plane/envoy/data/accesslog/v3"
 	accesslogv3 "github.com/envoyproxy/go-control-plane/envoy/service/accesslog/v3"
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/structpb"
 
 	"tradewind/internal/canary"
 	"tradewind/internal/llm"
 	"tradewind/internal/routing"
+	"tradewind/internal/rpc"
 	"tradewind/internal/spend"
 	"tradewind/internal/wire"
 )
@@ -19,24 +21,28 @@ import (
 // accessLog settles the attempts whose end no extproc saw: streams, and failures of Envoy's own.
 // An entry can reach any replica, so it must be enough by itself.
 type accessLog struct {
-	accesslogv3.UnimplementedAccessLogServiceServer
 	service *Service
+	stream  *rpc.Stream
 }
 
-func (l accessLog) StreamAccessLogs(stream accesslogv3.AccessLogService_StreamAccessLogsServer) error {
-	l.service.untilStopping(func() {
-		for {
-			batch, err := stream.Recv()
-			if err != nil {
-				return
-			}
-			for _, entry := range batch.GetHttpLogs().GetLogEntry() {
-				l.settle(entry)
-			}
-		}
-	})
-	return nil
+func (l accessLog) Receive(message *rpc.Buffer) {
+	defer message.Recycle()
+	var batch accesslogv3.StreamAccessLogsMessage
+	if err := proto.Unmarshal(message.Bytes, &batch); err != nil {
+		l.service.Log.Error("Envoy's access log can't be read, so some streams go unmetered", "error", err)
+	}
+	for _, entry := range batch.GetHttpLogs().GetLogEntry() {
+		l.settle(entry)
+	}
+	if l.service.stopping.Load() {
+		l.Stopping()
+	}
 }
+
+func (accessLog) Ended() {}
+
+// Stopping ends the stream, which Envoy never would.
+func (l accessLog) Stopping() { l.stream.Finish() }
 
 func (l accessLog) settle(entry *datav3.HTTPAccessLogEntry) {
 	common, record := entry.GetCommonProperties(), l.service.record.Load()

@@ -1,16 +1,17 @@
 package extproc
 
 import (
+	"cmp"
+	"context"
 	"math"
 	"strconv"
 	"sync"
 	"time"
 
-	"google.golang.org/grpc"
-
 	"tradewind/internal/canary"
 	"tradewind/internal/llm"
 	"tradewind/internal/routing"
+	"tradewind/internal/rpc"
 	"tradewind/internal/spend"
 	"tradewind/internal/wire"
 )
@@ -18,27 +19,33 @@ import (
 // attempt follows one try of a request, from its headers to its first token or the end of its plain reply.
 type attempt struct {
 	service *Service
-	stream  grpc.ServerStream
-	in      inbound
+	stream  *rpc.Stream
 
-	// mu makes the choice between a timer's verdict and a message's in one place, and serialises sends.
+	// mu makes the choice between a timer's verdict and a message's in one place. It guards all that follows, and
+	// nothing waits while holding it, since every other attempt of the connection would wait too.
 	mu  sync.Mutex
+	in  inbound
 	out outbound
+	// unsent are written together, when the lock is let go.
+	unsent []*rpc.Buffer
+	room   [4]*rpc.Buffer
 	// done says that nothing more is to be sent.
 	done bool
 
 	// record answers what needs no pick. The router has its own.
 	record  *routing.Record
 	head    requestHead
+	body    requestContent
 	dialect llm.Dialect
 	call    routing.Call
 	bill    spend.Bill
 	mark    canary.Mark
 	// outcome is set once the attempt has been settled here.
 	outcome llm.Class
-	// decided is closed when a queued call has its answer. It is made only when someone needs it.
-	decided     chan struct{}
-	makeDecided sync.Once
+	// held is the running stream whose seats a lifetime stream holds.
+	held *routing.Call
+	// stopWaiting cancels what was set aside.
+	stopWaiting context.CancelFunc
 	// handover is the id under which a stream's seats are offered to its lifetime stream.
 	handover uint64
 	// runsOn says that the stream was let through with its outcome still open.
@@ -52,60 +59,70 @@ type attempt struct {
 	deadline, extendHold *time.Timer
 }
 
-// process serves one ext_proc stream. Returning closes it, and Envoy carries on alone.
-func (s *Service) process(_ any, stream grpc.ServerStream) error {
-	a := &attempt{service: s, stream: stream, record: s.record.Load()}
-	defer a.close()
-	if a.record == nil || !a.receive() {
-		return nil
-	}
-	if a.in.lifetime {
-		s.holdSeats(stream, &a.in)
-		return nil
-	}
-	if !a.handle() {
-		return nil
-	}
-	release, admitted := s.admitBody(stream.Context(), a.head.contentLength)
-	more := admitted && a.receive() && a.handle()
-	release()
-	for more {
-		more = a.receive() && a.handle()
-	}
-	return nil
+func (s *Service) newAttempt(stream *rpc.Stream) rpc.Receiver {
+	return &attempt{service: s, stream: stream, record: s.record.Load()}
 }
 
-// receive reports false when Envoy has ended the stream, which is how it says that the attempt is over.
-func (a *attempt) receive() bool { return a.stream.RecvMsg(&a.in) == nil }
+// Receive implements rpc.Receiver.
+func (a *attempt) Receive(message *rpc.Buffer) {
+	a.locked(func() {
+		switch {
+		case a.record == nil || !a.in.decode(message.Bytes):
+			a.done = true
+		case a.held != nil:
+		case a.in.lifetime:
+			a.holdSeats()
+		case a.in.phase == requestHeaders:
+			a.onRequestHeaders()
+		case a.in.phase == requestBody:
+			a.onRequestBody(message)
+			message = nil
+		case a.in.phase == responseHeaders && a.call.Target != nil:
+			a.onReplyHeaders()
+		case a.in.phase == responseBody && a.call.Target != nil:
+			a.onReplyBody()
+		default:
+			a.done = true
+		}
+		a.in = inbound{}
+	})
+	message.Recycle()
+}
 
-// handle reports whether another message is wanted.
-func (a *attempt) handle() bool {
-	defer a.in.free()
+// Ended is how Envoy says that the attempt is over.
+func (a *attempt) Ended() {
+	a.locked(func() {
+		if a.done = true; a.body.queued {
+			a.countRequest(false)
+		}
+	})
+}
+
+// locked runs act unless the attempt is over. Once it is, the gRPC stream ends, and Envoy carries on alone.
+func (a *attempt) locked(act func()) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	switch {
-	case a.done:
-	case a.in.phase == requestHeaders:
-		a.onRequestHeaders()
-	case a.in.phase == requestBody:
-		a.onRequestBody()
-	case a.in.phase == responseHeaders && a.call.Target != nil:
-		a.onReplyHeaders()
-	case a.in.phase == responseBody && a.call.Target != nil:
-		a.onReplyBody()
-	default:
-		a.done = true
+	if a.done {
+		return
 	}
-	return !a.done
+	a.unsent = a.room[:0]
+	if act(); len(a.unsent) > 0 {
+		a.stream.Send(a.unsent...)
+		clear(a.room[:])
+	}
+	if a.done {
+		a.close()
+		a.stream.Finish()
+	}
 }
 
 func (a *attempt) close() {
-	a.in.free()
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	a.done = true
 	stopTimer(a.deadline)
 	stopTimer(a.extendHold)
+	if a.stopWaiting != nil {
+		a.stopWaiting()
+	}
+	a.dropBody()
 	if a.runsOn {
 		a.service.handOver(a.handover, a.bill.ID)
 		return
@@ -113,7 +130,7 @@ func (a *attempt) close() {
 	if a.handover != 0 {
 		a.service.handovers.take(a.handover)
 	}
-	a.service.router.Release(&a.call)
+	a.service.router.Release(cmp.Or(a.held, &a.call))
 	a.service.meter.Linger(a.bill.ID)
 }
 
@@ -125,20 +142,20 @@ func stopTimer(timer *time.Timer) {
 
 // after runs act under the attempt's lock, unless the attempt is over by then.
 func (a *attempt) after(wait time.Duration, act func()) *time.Timer {
-	return time.AfterFunc(wait, func() {
-		a.mu.Lock()
-		defer a.mu.Unlock()
-		if !a.done {
-			act()
-		}
-	})
+	return time.AfterFunc(wait, func() { a.locked(act) })
 }
 
-func (a *attempt) send(message *outbound) {
-	if a.stream.SendMsg(message) != nil {
-		a.done = true
+// aside does slow work off the connection's goroutine, without the lock. Its context ends with the attempt.
+func (a *attempt) aside(work func(context.Context)) {
+	if a.stopWaiting != nil {
+		a.stopWaiting()
 	}
+	ctx, cancel := context.WithCancel(context.Background())
+	a.stopWaiting = cancel
+	go work(ctx)
 }
+
+func (a *attempt) send(message *outbound) { a.unsent = append(a.unsent, message.finish()) }
 
 // refuse ends the request with one of our own errors.
 func (a *attempt) refuse(refusal *llm.Error) {
@@ -161,12 +178,7 @@ func (a *attempt) settle(outcome routing.Outcome) {
 }
 
 // Decided implements routing.Owner.
-func (a *attempt) Decided() { close(a.whenDecided()) }
-
-func (a *attempt) whenDecided() chan struct{} {
-	a.makeDecided.Do(func() { a.decided = make(chan struct{}) })
-	return a.decided
-}
+func (a *attempt) Decided() { a.after(0, a.onDecided) }
 
 // Abandon implements routing.Owner.
 func (a *attempt) Abandon() {

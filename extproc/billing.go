@@ -33,7 +33,7 @@ func (a *attempt) openBill() *llm.Error {
 	call := &a.call
 	a.bill = spend.Bill{
 		Line: spend.LineOf(call.Tenant, call.Target), Endpoint: call.Endpoint,
-		Price: call.Price, Expected: call.Expected, RequestBytes: float64(len(a.in.content)),
+		Price: call.Price, Expected: call.Expected, RequestBytes: float64(a.body.size),
 	}
 	return a.service.meter.Admit(&a.bill)
 }

@@ -7,13 +7,13 @@ import (
 	"tradewind/internal/wire"
 )
 
-func (a *attempt) onRequestBody() {
-	body, refusal := llm.ParseRequest(a.in.content)
+func (a *attempt) onRequest(parsed llm.Request, refusal *llm.Error) {
 	if refusal != nil {
 		a.refuse(refusal)
 		return
 	}
-	call := &a.call
+	a.body.parsed = parsed
+	call, body := &a.call, &a.body.parsed
 	call.ModelName, call.Stream, call.PromptTokens = body.Model, body.Stream && call.Endpoint.Streams(), body.EstimatedTokens()
 	if a.record.AnyLacks() {
 		call.Needs = body.Needs()
@@ -22,21 +22,19 @@ func (a *attempt) onRequestBody() {
 		a.refuse(refusal)
 		return
 	}
-	if refusal := a.followEarlierCalls(&body); refusal != nil {
-		a.refuse(refusal)
-		return
+	a.followEarlierCalls(body)
+}
+
+// pick may have to wait for room, which is well within Envoy's message timeout.
+func (a *attempt) pick() {
+	a.joinArm(&a.body.parsed)
+	if a.body.queued = !a.service.router.Start(&a.call); !a.body.queued {
+		a.onDecided()
 	}
-	a.joinArm(&body)
-	// The wait for room is well within Envoy's message timeout.
-	if !a.service.router.Start(call) {
-		select {
-		case <-a.whenDecided():
-		case <-a.stream.Context().Done():
-			a.countRequest(false)
-			a.done = true
-			return
-		}
-	}
+}
+
+func (a *attempt) onDecided() {
+	call := &a.call
 	if call.Refusal == nil {
 		call.Refusal = a.openBill()
 	}
@@ -44,16 +42,17 @@ func (a *attempt) onRequestBody() {
 		a.refuse(call.Refusal)
 		return
 	}
-	a.dispatch(&body)
+	a.dispatch()
+	a.dropBody()
 	if call.FirstTokenTimeout > 0 {
 		a.deadline = a.after(call.FirstTokenTimeout, a.onFirstTokenDeadline)
 	}
 }
 
 // dispatch sends the attempt to its target, with that backend's path and model name.
-func (a *attempt) dispatch(body *llm.Request) {
+func (a *attempt) dispatch() {
 	call, backend := &a.call, a.call.Target.Backend
-	splice := body.Splice(call.Endpoint, call.Target.QuotedNameFor(call.Model), call.AskUsage)
+	splice := a.body.parsed.Splice(call.Endpoint, call.Target.QuotedNameFor(call.Model), call.AskUsage)
 	a.askedUsage = splice.AsksForUsage
 
 	out := &a.out

@@ -1,10 +1,8 @@
 package extproc
 
 import (
-	"errors"
 	"iter"
 
-	"google.golang.org/grpc/mem"
 	"google.golang.org/protobuf/encoding/protowire"
 )
 
@@ -29,9 +27,7 @@ const (
 	fieldHeaderRawValue    = 3
 )
 
-var errMalformed = errors.New("malformed ext_proc message")
-
-// inbound is a ProcessingRequest. Its slices point into a buffer that the next message replaces.
+// inbound is a ProcessingRequest. Its slices point into the message that it was read from.
 type inbound struct {
 	phase phase
 	// content is an encoded HeaderMap, or bytes of a body.
@@ -40,24 +36,16 @@ type inbound struct {
 	// lifetime marks a message from the filter that only shows how long a stream lasts.
 	lifetime bool
 	metadata []byte
-
-	buffer mem.Buffer
 }
 
-func (in *inbound) free() {
-	if in.buffer != nil {
-		in.buffer.Free()
-	}
+// decode reports whether message is well formed.
+func (in *inbound) decode(message []byte) bool {
 	*in = inbound{}
-}
-
-func (in *inbound) decode(buffer mem.Buffer) error {
-	in.buffer = buffer
 	var payload []byte
-	for number, value := range fields(buffer.ReadOnlyData()) {
+	for number, value := range fields(message) {
 		switch number {
 		case 0:
-			return errMalformed
+			return false
 		case fieldMetadataContext:
 			in.metadata = value
 		case fieldObservabilityMode:
@@ -75,14 +63,14 @@ func (in *inbound) decode(buffer mem.Buffer) error {
 	for number, value := range fields(payload) {
 		switch number {
 		case 0:
-			return errMalformed
+			return false
 		case fieldContent:
 			in.content = value
 		case endField:
 			in.endOfStream = true
 		}
 	}
-	return nil
+	return true
 }
 
 // eachHeader visits the headers of a message in a headers phase.

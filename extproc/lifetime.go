@@ -6,7 +6,6 @@ import (
 	"time"
 
 	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
-	"google.golang.org/grpc"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/structpb"
 
@@ -61,49 +60,29 @@ func (s *Service) handOver(id, bill uint64) {
 	})
 }
 
-// holdSeats counts a running event stream for as long as Envoy keeps the gRPC stream open.
+// holdSeats counts a running event stream for as long as Envoy keeps this gRPC stream open.
 // No token passes through it, so losing this replica costs the client nothing.
-func (s *Service) holdSeats(stream grpc.ServerStream, first *inbound) {
+func (a *attempt) holdSeats() {
+	s := a.service
 	var metadata corev3.Metadata
-	if proto.Unmarshal(first.metadata, &metadata) != nil {
+	if a.done = proto.Unmarshal(a.in.metadata, &metadata) != nil || s.stopping.Load(); a.done {
 		return
 	}
-	first.free()
 	ticket := ticketIn(&metadata)
-	bill, _ := billIn(ticket)
-	defer s.meter.Linger(bill.ID)
-	call := s.handovers.take(uint64(ticket[wire.TicketCall].GetNumberValue()))
-	if call == nil {
-		target := s.record.Load().Targets()[ticket[wire.TicketTarget].GetStringValue()]
-		if target == nil {
-			return
-		}
-		call = s.router.Occupy(target, bill.Tenant)
-		s.meter.Occupy(&bill)
+	a.bill, _ = billIn(ticket)
+	if a.held = s.handovers.take(uint64(ticket[wire.TicketCall].GetNumberValue())); a.held != nil {
+		return
 	}
-	defer s.router.Release(call)
-	s.untilStopping(func() {
-		var in inbound
-		for stream.RecvMsg(&in) == nil {
-			in.free()
-		}
-	})
+	target := a.record.Targets()[ticket[wire.TicketTarget].GetStringValue()]
+	if a.done = target == nil; !a.done {
+		a.held = s.router.Occupy(target, a.bill.Tenant)
+		s.meter.Occupy(&a.bill)
+	}
 }
+
+// Stopping ends a lifetime stream, which could outlast any patience. An attempt gets to finish.
+func (a *attempt) Stopping() { a.locked(func() { a.done = a.held != nil }) }
 
 func ticketIn(metadata *corev3.Metadata) map[string]*structpb.Value {
 	return metadata.GetFilterMetadata()[wire.Namespace].GetFields()
-}
-
-// untilStopping runs a loop that reads a gRPC stream, and returns when it ends or the service begins to stop.
-// Envoy never ends such streams by itself. The handler's return then ends the loop.
-func (s *Service) untilStopping(read func()) {
-	ended := make(chan struct{})
-	go func() {
-		defer close(ended)
-		read()
-	}()
-	select {
-	case <-ended:
-	case <-s.stopping:
-	}
 }

@@ -116,26 +116,38 @@ func (s *Service) findOrigin(ctx context.Context, tenant, mark string) (string, 
 			"It may be another tenant's, or over %d days old. Send the whole conversation without either.", int(store.NoteLifetime.Hours()/24))
 }
 
-// followEarlierCalls ties the call to the backend that has its state, or else leans it towards a warm cache.
-func (a *attempt) followEarlierCalls(body *llm.Request) (refusal *llm.Error) {
+// followEarlierCalls ties the call to the backend that has its state, or else leans it towards a warm cache. Then it picks.
+func (a *attempt) followEarlierCalls(body *llm.Request) {
 	call := &a.call
-	if !call.Endpoint.Streams() {
-		return nil
-	}
 	if call.Endpoint == llm.Responses {
 		a.stored = body.Stored()
 		if mark := body.StateMark(); mark != "" && a.record.HasChoice(call.ModelName) {
-			call.Origin, refusal = a.service.findOrigin(a.stream.Context(), call.Tenant, mark)
-			return refusal
+			a.pickOrigin(call.Tenant, mark)
+			return
 		}
 	}
-	if session := a.session(body); session != "" {
+	switch session := a.session(body); {
+	case !call.Endpoint.Streams():
+	case session != "":
 		call.Affinity = routing.SessionAffinity(call.Tenant, session)
-	} else {
+	default:
 		parts := body.PromptParts()
 		call.Affinity = routing.PromptAffinity(call.Tenant, parts[:]...)
 	}
-	return nil
+	a.pick()
+}
+
+func (a *attempt) pickOrigin(tenant, mark string) {
+	a.aside(func(ctx context.Context) {
+		origin, refusal := a.service.findOrigin(ctx, tenant, mark)
+		a.locked(func() {
+			if a.call.Origin = origin; refusal != nil {
+				a.refuse(refusal)
+			} else {
+				a.pick()
+			}
+		})
+	})
 }
 
 func (a *attempt) session(body *llm.Request) string { return cmp.Or(a.head.session, body.CacheKey()) }

@@ -5,10 +5,10 @@ import (
 	"time"
 
 	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
-	"google.golang.org/grpc/mem"
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"tradewind/internal/llm"
+	"tradewind/internal/rpc"
 	"tradewind/internal/wire"
 )
 
@@ -40,7 +40,7 @@ const lengthSize = 5
 // outbound is a ProcessingResponse that is being written.
 type outbound struct {
 	data   []byte
-	pooled *[]byte
+	pooled *rpc.Buffer
 	// open holds where each unfinished nested message starts.
 	open  [7]int
 	depth int
@@ -49,18 +49,16 @@ type outbound struct {
 // reset starts a message that will hold about bodySize bytes beside its headers.
 func (o *outbound) reset(bodySize int) *outbound {
 	const roomForHeaders = 2048
-	o.pooled = buffers.Get(bodySize + roomForHeaders)
-	o.data, o.depth = (*o.pooled)[:0], 0
+	o.pooled = rpc.NewMessage(bodySize + roomForHeaders)
+	o.data, o.depth = o.pooled.Bytes, 0
 	return o
 }
 
-// finish hands the message to gRPC, which returns its buffer to the pool once it is sent.
-func (o *outbound) finish() mem.Buffer {
+func (o *outbound) finish() *rpc.Buffer {
 	o.end(o.depth)
-	*o.pooled = o.data
-	buffer := mem.NewBuffer(o.pooled, buffers)
-	*o = outbound{}
-	return buffer
+	message := o.pooled
+	message.Bytes, o.data, o.pooled = o.data, nil, nil
+	return message
 }
 
 func (o *outbound) begin(path ...protowire.Number) {

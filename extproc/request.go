@@ -98,7 +98,7 @@ func (a *attempt) onRequestHeaders() {
 	case a.in.endOfStream:
 		a.refuse(llm.Errorf(http.StatusBadRequest, llm.CodeInvalidBody, "The request has no body."))
 	default:
-		a.send(a.out.reset(0).answer(requestHeaders))
+		a.admitBody()
 	}
 }
 

@@ -5,21 +5,15 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
-	"math"
 	"math/rand/v2"
 	"net"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	accesslogv3 "github.com/envoyproxy/go-control-plane/envoy/service/accesslog/v3"
-	extprocv3 "github.com/envoyproxy/go-control-plane/envoy/service/ext_proc/v3"
 	"github.com/prometheus/client_golang/prometheus"
 	"golang.org/x/sync/semaphore"
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/experimental"
-	"google.golang.org/grpc/health"
-	"google.golang.org/grpc/health/grpc_health_v1"
 
 	"tradewind/internal/canary"
 	"tradewind/internal/requestlog"
@@ -31,12 +25,6 @@ import (
 )
 
 const (
-	// bodyBudget bounds the large request bodies that are in memory at once. The rest wait in Envoy.
-	bodyBudget = 128 << 20
-	// streamWindow is how much of a body Envoy can send before it has been admitted.
-	streamWindow = 1 << 20
-	// streamWorkers are goroutines whose stacks have already grown.
-	streamWorkers = 256
 	// noticePeriod gives Envoy's health checks time to see that this replica is stopping.
 	noticePeriod = 3 * wire.HealthInterval
 	// drainPeriod is how long attempts get to reach their first token. Envoy carries on with any that are left.
@@ -72,23 +60,23 @@ type Service struct {
 	requests  *requestlog.Writer
 	origins   origins
 	metrics   *metrics
-	health    *health.Server
 	bodies    *semaphore.Weighted
 
-	ready, stopping chan struct{}
+	ready chan struct{}
+	// leaving is set while Envoy is given notice, and stopping from then on.
+	leaving, stopping atomic.Bool
 }
 
 // New returns a replica that is not healthy until it has a routing record.
 func New(options Options) *Service {
 	router := routing.NewRouter(time.Now, rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64())))
 	s := &Service{
-		Options: options, router: router, metrics: newMetrics(options.Metrics, router), health: health.NewServer(),
+		Options: options, router: router, metrics: newMetrics(options.Metrics, router),
 		handovers: handovers{calls: map[uint64]*routing.Call{}}, origins: newOrigins(),
-		bodies: semaphore.NewWeighted(bodyBudget), ready: make(chan struct{}), stopping: make(chan struct{}),
+		bodies: semaphore.NewWeighted(bodyBudget), ready: make(chan struct{}),
 	}
 	s.meter = spend.NewMeter(options.Name, options.Store, time.Now)
 	options.Metrics.MustRegister(s.meter)
-	s.health.SetServingStatus("", grpc_health_v1.HealthCheckResponse_NOT_SERVING)
 	return s
 }
 
@@ -100,7 +88,7 @@ func (s *Service) Healthy() bool { return s.record.Load() != nil }
 
 // Serve runs until ctx ends, and then stops gracefully.
 func (s *Service) Serve(ctx context.Context, listener net.Listener) error {
-	server, err := s.newServer()
+	listener, err := s.Credentials.Secure(listener)
 	if err != nil {
 		return err
 	}
@@ -134,46 +122,19 @@ func (s *Service) Serve(ctx context.Context, listener net.Listener) error {
 	workers.Go(func() { s.arms.Run(background, s.Store, s.Name) })
 	workers.Go(func() { s.tick(background) })
 
-	failed := make(chan error, 1)
-	go func() { failed <- server.Serve(listener) }()
-	select {
-	case err := <-failed:
-		return err
-	case <-ctx.Done():
-		s.drain(server)
-		return nil
-	}
-}
-
-func (s *Service) newServer() (*grpc.Server, error) {
-	options, err := s.Credentials.ServerOptions()
-	if err != nil {
-		return nil, err
-	}
-	server := grpc.NewServer(append(options,
-		grpc.ForceServerCodecV2(newCodec()),
-		experimental.BufferPool(buffers),
-		grpc.MaxRecvMsgSize(math.MaxInt32), // Envoy has already applied max_body.
-		grpc.StaticStreamWindowSize(streamWindow),
-		grpc.StaticConnWindowSize(bodyBudget),
-		grpc.NumStreamWorkers(streamWorkers),
-	)...)
-	service := extprocv3.ExternalProcessor_ServiceDesc
-	service.Streams = []grpc.StreamDesc{{StreamName: "Process", Handler: s.process, ServerStreams: true, ClientStreams: true}}
-	server.RegisterService(&service, nil)
-	accesslogv3.RegisterAccessLogServiceServer(server, accessLog{service: s})
-	grpc_health_v1.RegisterHealthServer(server, s.health)
-	return server, nil
-}
-
-func (s *Service) drain(server *grpc.Server) {
-	s.health.Shutdown()
+	server := s.newServer()
+	workers.Go(func() { server.Serve(listener) })
+	<-ctx.Done()
+	s.leaving.Store(true)
 	if !s.Alone {
 		time.Sleep(noticePeriod)
 	}
-	close(s.stopping)
-	defer time.AfterFunc(drainPeriod, server.Stop).Stop()
-	server.GracefulStop()
+	s.stopping.Store(true)
+	_ = listener.Close() // The caller may have closed it already.
+	draining, cancel := context.WithTimeout(background, drainPeriod)
+	defer cancel()
+	server.Stop(draining)
+	return nil
 }
 
 // followRecords keeps the last record while xds is away, and tries its replicas in turn.
@@ -210,19 +171,7 @@ func (s *Service) load(record *routing.Record) {
 		s.metrics.forget(before, record)
 		return
 	}
-	s.health.SetServingStatus("", grpc_health_v1.HealthCheckResponse_SERVING)
 	close(s.ready)
-}
-
-// admitBody waits until a large body fits in the budget.
-func (s *Service) admitBody(ctx context.Context, size int64) (release func(), admitted bool) {
-	if size <= streamWindow {
-		return func() {}, true
-	}
-	if size = min(size, bodyBudget); s.bodies.Acquire(ctx, size) != nil {
-		return func() {}, false
-	}
-	return func() { s.bodies.Release(size) }, true
 }
 
 func (s *Service) tick(ctx context.Context) {

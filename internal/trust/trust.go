@@ -20,7 +20,6 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
-	"google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
@@ -98,7 +97,7 @@ func (c Credentials) ServerOptions() ([]grpc.ServerOption, error) {
 	}
 	options := []grpc.ServerOption{
 		grpc.Creds(transport),
-		// Envoy pings every second to notice a frozen peer, which the default policy answers by hanging up.
+		// Envoy pings often to notice a frozen peer, which the default policy answers by hanging up.
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: time.Millisecond, PermitWithoutStream: true}),
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: pingInterval, Timeout: 2 * pingInterval}),
 	}
@@ -112,8 +111,8 @@ func (c Credentials) ServerOptions() ([]grpc.ServerOption, error) {
 			}
 			return next(srv, stream)
 		}),
-		grpc.UnaryInterceptor(func(ctx context.Context, req any, info *grpc.UnaryServerInfo, next grpc.UnaryHandler) (any, error) {
-			if err := c.check(ctx); err != nil && info.FullMethod != grpc_health_v1.Health_Check_FullMethodName {
+		grpc.UnaryInterceptor(func(ctx context.Context, req any, _ *grpc.UnaryServerInfo, next grpc.UnaryHandler) (any, error) {
+			if err := c.check(ctx); err != nil {
 				return nil, err
 			}
 			return next(ctx, req)
@@ -122,10 +121,27 @@ func (c Credentials) ServerOptions() ([]grpc.ServerOption, error) {
 }
 
 func (c Credentials) check(ctx context.Context) error {
-	if sent := metadata.ValueFromIncomingContext(ctx, "authorization"); len(sent) == 1 && Bears(sent[0], c.Token) {
+	if err := c.Authorize(strings.Join(metadata.ValueFromIncomingContext(ctx, "authorization"), ",")); err != nil {
+		return status.Error(codes.Unauthenticated, err.Error())
+	}
+	return nil
+}
+
+// Authorize checks a caller's Authorization header.
+func (c Credentials) Authorize(authorization string) error {
+	if c.Token == "" || Bears(authorization, c.Token) {
 		return nil
 	}
-	return status.Errorf(codes.Unauthenticated, "the token is missing or wrong: give every part the same %s", wire.TokenVariable)
+	return fmt.Errorf("the token is missing or wrong: give every part the same %s", wire.TokenVariable)
+}
+
+// Secure adds mutual TLS to listener, if it is set up, for a server that does not take ServerOptions.
+func (c Credentials) Secure(listener net.Listener) (net.Listener, error) {
+	if !c.MutualTLS() {
+		return listener, nil
+	}
+	config, err := c.tlsConfig()
+	return tls.NewListener(listener, config), err
 }
 
 // Dial prepares a connection to host:port or unix:/path. It connects when first used.
@@ -149,6 +165,11 @@ func (c Credentials) transport() (credentials.TransportCredentials, error) {
 	if !c.MutualTLS() {
 		return insecure.NewCredentials(), nil
 	}
+	config, err := c.tlsConfig()
+	return credentials.NewTLS(config), err
+}
+
+func (c Credentials) tlsConfig() (*tls.Config, error) {
 	if err := c.Validate(); err != nil {
 		return nil, err
 	}
@@ -164,10 +185,10 @@ func (c Credentials) transport() (credentials.TransportCredentials, error) {
 	if !authorities.AppendCertsFromPEM(pem) {
 		return nil, fmt.Errorf("--tls-ca: %s holds no PEM certificate", c.CAFile)
 	}
-	return credentials.NewTLS(&tls.Config{
+	return &tls.Config{
 		Certificates: []tls.Certificate{identity}, RootCAs: authorities,
-		ClientCAs: authorities, ClientAuth: tls.RequireAndVerifyClientCert, MinVersion: tls.VersionTLS12,
-	}), nil
+		ClientCAs: authorities, ClientAuth: tls.RequireAndVerifyClientCert, MinVersion: tls.VersionTLS12, NextProtos: []string{"h2"},
+	}, nil
 }
 
 type bearer string
