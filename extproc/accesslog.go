@@ -62,7 +62,7 @@ func (l accessLog) settle(entry *datav3.HTTPAccessLogEntry) {
 	pieces := keptBySieve(ticket)
 	outcome := outcomeOf(entry, ticket, &bill, pieces)
 	ending := endingOf(entry, ticket, &outcome)
-	l.service.charge(&bill, &ending, common.GetStartTime().AsTime(), common.GetDuration().AsDuration(), outcome.FirstToken)
+	l.service.charge(new(trailOf(entry)), &bill, &ending, common.GetStartTime().AsTime(), common.GetDuration().AsDuration(), outcome.FirstToken)
 	if mark := markIn(ticket); mark != 0 {
 		outcome.OnTrial = mark.Arm() == canary.NewArm
 		l.service.chargeArm(mark, &bill, &ending)

@@ -40,6 +40,7 @@ type attempt struct {
 	call    routing.Call
 	bill    spend.Bill
 	mark    canary.Mark
+	trail   trail
 	// outcome is set once the attempt has been settled here.
 	outcome llm.Class
 	// held is the running stream whose seats a lifetime stream holds.
@@ -161,6 +162,7 @@ func (a *attempt) send(message *outbound) { a.unsent = append(a.unsent, message.
 func (a *attempt) refuse(refusal *llm.Error) {
 	a.service.metrics.errors.WithLabelValues(refusal.Code).Inc()
 	a.countRequest(true)
+	a.noteRefusal(refusal)
 	out := a.out.immediate(refusal.Status, refusal.Body(a.dialect), wire.RetryNo)
 	if refusal.RetryAfter > 0 {
 		out.header("retry-after", strconv.Itoa(int(math.Ceil(refusal.RetryAfter.Seconds()))))

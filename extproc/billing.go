@@ -45,7 +45,7 @@ func (a *attempt) charge(outcome *routing.Outcome) {
 	if ending.Stream = a.call.Stream && outcome.Class != llm.Success; ending.Stream {
 		ending.Shape.Preamble = ending.ReplyBytes
 	}
-	a.service.charge(&a.bill, &ending, a.call.Started, time.Since(a.call.Started), outcome.FirstToken)
+	a.service.charge(&a.trail, &a.bill, &ending, a.call.Started, time.Since(a.call.Started), outcome.FirstToken)
 	a.service.chargeArm(a.mark, &a.bill, &ending)
 }
 

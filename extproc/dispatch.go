@@ -44,6 +44,7 @@ func (a *attempt) onDecided() {
 	}
 	a.dispatch()
 	a.dropBody()
+	a.notePick()
 	if call.FirstTokenTimeout > 0 {
 		a.deadline = a.after(call.FirstTokenTimeout, a.onFirstTokenDeadline)
 	}

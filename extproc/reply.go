@@ -150,7 +150,7 @@ func (a *attempt) onEvents(chunk []byte) {
 func (a *attempt) onFirstToken() {
 	target := a.call.Target
 	took := a.service.router.FirstToken(&a.call).Seconds()
-	a.service.metrics.firstToken.WithLabelValues(string(target.Model.Name), target.BackendName).Observe(took)
+	a.service.metrics.of(target).noteFirstToken(a.call.Endpoint, took)
 	if a.stored {
 		a.service.noteOrigin(a.call.Tenant, target, a.reply.opening.ResponseID)
 	}

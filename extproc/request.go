@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"tradewind/internal/llm"
+	"tradewind/internal/recent"
 	"tradewind/internal/routing"
 	"tradewind/internal/wire"
 )
@@ -18,6 +19,7 @@ type requestHead struct {
 	isGet, isPost           bool
 	tenant, scope, priority string
 	session, tried, arrival string
+	id                      recent.ID
 	attempt                 int
 	elapsed                 time.Duration
 	contentLength           int64
@@ -35,6 +37,8 @@ func (h *requestHead) read(name, value []byte) {
 		}
 	case ":method":
 		h.isGet, h.isPost = string(value) == http.MethodGet, string(value) == http.MethodPost
+	case wire.RequestIDHeader:
+		h.id = recent.IDOf(value)
 	case wire.TenantHeader:
 		h.tenant = string(value)
 	case wire.ScopeHeader:

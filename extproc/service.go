@@ -16,6 +16,7 @@ import (
 	"google.golang.org/grpc"
 
 	"tradewind/internal/canary"
+	"tradewind/internal/recent"
 	"tradewind/internal/requestlog"
 	"tradewind/internal/routing"
 	"tradewind/internal/spend"
@@ -58,6 +59,7 @@ type Service struct {
 	meter     *spend.Meter
 	arms      canary.Counter
 	requests  *requestlog.Writer
+	recent    *recent.Ring
 	origins   origins
 	metrics   *metrics
 	bodies    *semaphore.Weighted
@@ -72,7 +74,7 @@ func New(options Options) *Service {
 	router := routing.NewRouter(time.Now, rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64())))
 	s := &Service{
 		Options: options, router: router, metrics: newMetrics(options.Metrics, router),
-		handovers: handovers{calls: map[uint64]*routing.Call{}}, origins: newOrigins(),
+		handovers: handovers{calls: map[uint64]*routing.Call{}}, origins: newOrigins(), recent: recent.NewRing(),
 		bodies: semaphore.NewWeighted(bodyBudget), ready: make(chan struct{}),
 	}
 	s.meter = spend.NewMeter(options.Name, options.Store, time.Now)
@@ -116,6 +118,7 @@ func (s *Service) Serve(ctx context.Context, listener net.Listener) error {
 	defer workers.Wait()
 	defer stopBackground()
 	workers.Go(func() { s.followRecords(background, xds) })
+	workers.Go(func() { s.attendInquiries(background, addresses) })
 	workers.Go(func() { s.share(background) })
 	workers.Go(func() { s.shareOrigins(background) })
 	workers.Go(func() { s.shareSpend(background) })
@@ -166,9 +169,9 @@ func (s *Service) followRecords(ctx context.Context, replicas []*grpc.ClientConn
 func (s *Service) load(record *routing.Record) {
 	defer s.metrics.records.Inc()
 	s.arms.Load(record)
+	s.metrics.load(record)
 	s.router.Load(record)
-	if before := s.record.Swap(record); before != nil {
-		s.metrics.forget(before, record)
+	if s.record.Swap(record) != nil {
 		return
 	}
 	close(s.ready)

@@ -44,7 +44,7 @@ func pickingProcessor() *extprocv3.ExternalProcessor {
 		MetadataOptions: &extprocv3.MetadataOptions{ReceivingNamespaces: ticketNamespace},
 		MutationRules:   &mutationrulesv3.HeaderMutationRules{AllowEnvoy: wrapperspb.Bool(true)},
 		ForwardRules: forwardOnly(
-			[]string{":path", ":method", ":status", wire.AttemptHeader, wire.AnthropicHeader},
+			[]string{":path", ":method", ":status", wire.AttemptHeader, wire.AnthropicHeader, wire.RequestIDHeader},
 			append([]string{"x-tradewind-", "content-"}, llm.WaitHeaderPrefixes...),
 		),
 	}

@@ -45,7 +45,7 @@ func statedUsage(body string) (input, output int64) {
 
 func meteredTokens(g *rig.Gateway, model string) (input, output int64) {
 	label := fmt.Sprintf("model=%q", model)
-	return int64(g.Metric("tradewind_tokens_total", label, `type="input"`)), int64(g.Metric("tradewind_tokens_total", label, `type="output"`))
+	return int64(g.Metric("gen_ai_client_inference_usage_input_tokens_total", label)), int64(g.Metric("gen_ai_client_inference_usage_output_tokens_total", label))
 }
 
 // expectMetered checks the count of a model that has had one request.

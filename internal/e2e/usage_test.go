@@ -22,8 +22,8 @@ const (
 func awaitTokens(t *testing.T, g *rig.Gateway, input, output int) {
 	t.Helper()
 	rig.Eventually(t, fmt.Sprintf("%d input and %d output tokens are counted", input, output), func() bool {
-		return g.Metric("tradewind_tokens_total", `type="input"`) == float64(input) &&
-			g.Metric("tradewind_tokens_total", `type="output"`) == float64(output)
+		return g.Metric("gen_ai_client_inference_usage_input_tokens_total") == float64(input) &&
+			g.Metric("gen_ai_client_inference_usage_output_tokens_total") == float64(output)
 	})
 }
 
@@ -99,7 +99,7 @@ func TestEveryEndpointIsMetered(t *testing.T) {
 		}
 	}
 	awaitAttempts(t, g, 2*len(streamingPaths), `outcome="success"`)
-	if output := g.Metric("tradewind_tokens_total", `type="output"`); int(output) != 5*2*len(streamingPaths) {
+	if output := g.Metric("gen_ai_client_inference_usage_output_tokens_total"); int(output) != 5*2*len(streamingPaths) {
 		t.Errorf("counted %v output tokens", output)
 	}
 }

@@ -12,6 +12,8 @@ const (
 	RegionHeader   = "x-tradewind-region"
 	ModelHeader    = "x-tradewind-model"
 	AttemptsHeader = "x-tradewind-attempts"
+	// RequestIDHeader is the client's, or else the front stage makes one.
+	RequestIDHeader = "x-request-id"
 	// AnthropicHeader tells the dialects apart on /v1/models, which both have.
 	AnthropicHeader = "anthropic-version"
 )
