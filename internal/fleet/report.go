@@ -67,13 +67,15 @@ func (d deployment) report(name string, wanted int) DeploymentReport {
 		}
 		row := ShardReport{
 			Pool: s.Pool, Region: s.Region, Driver: s.Driver.Name(), Problem: s.Problem,
-			HourlyPrice: s.HourlyPrice * float64(len(s.Replicas)), Replicas: []Replica{},
+			Replicas: []Replica{},
 		}
 		if s.Ban.InForce {
 			row.Avoided, row.AvoidedUntil = s.Ban.Reason, s.Ban.until(d.Shortfall != nil)
 		}
 		for _, r := range s.Replicas {
-			row.Replicas = append(row.Replicas, r.Replica)
+			if row.Replicas = append(row.Replicas, r.Replica); r.Instance != "" {
+				row.HourlyPrice += s.HourlyPrice
+			}
 		}
 		row.add(s)
 		report.add(s)

@@ -108,6 +108,9 @@ type shard struct {
 
 func (s *shard) key() string { return s.Deployment + "@" + s.Pool }
 
+// keyOf tells a replica from those of other shards, where an adopted one may have the same name.
+func (s *shard) keyOf(replica string) string { return s.key() + "/" + replica }
+
 func (s *shard) count(phases ...Phase) (n int) {
 	for range s.each(phases...) {
 		n++

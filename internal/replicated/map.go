@@ -104,7 +104,7 @@ func Open[V any](ctx context.Context, replica Replica, name string, format int) 
 	if m.entries, err = m.file.Load(); err != nil {
 		return nil, fmt.Errorf("state_dir: %w", err)
 	}
-	_ = m.trade(ctx) // The checkpoint is enough to start from, and Run tries again.
+	_ = m.Trade(ctx) // The checkpoint is enough to start from, and Run tries again.
 	return m, nil
 }
 

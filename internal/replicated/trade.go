@@ -41,7 +41,7 @@ func (m *Map[V]) Run(ctx context.Context) {
 	for ticks := time.Tick(tradeInterval); ; {
 		select {
 		case <-ticks:
-			_ = m.trade(ctx) // Outages of the store are logged by the collector, and shown by status.
+			_ = m.Trade(ctx) // Outages of the store are logged by the collector, and shown by status.
 		case <-ctx.Done():
 			return
 		}
@@ -53,13 +53,14 @@ func (m *Map[V]) Tell(ctx context.Context) (warning string) {
 	if m.replica.Isolated {
 		return "other xds replicas, if there are any, were not told, because the config names no redis"
 	}
-	if err := m.trade(ctx); err != nil {
+	if err := m.Trade(ctx); err != nil {
 		return fmt.Sprintf("other xds replicas could not be told yet, and will be when Redis is back (%v)", err)
 	}
 	return ""
 }
 
-func (m *Map[V]) trade(ctx context.Context) error {
+// Trade publishes the map and takes in the other replicas' changes.
+func (m *Map[V]) Trade(ctx context.Context) error {
 	m.board.publishing.Lock()
 	defer m.board.publishing.Unlock()
 	ctx, cancel := context.WithTimeout(ctx, tradeTimeout)
