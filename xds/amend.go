@@ -33,9 +33,6 @@ func (s *Server) Amend(ctx context.Context, name string, amend func(*routing.Rec
 			maps.Copy(next.byName, s.options.amendments.byName)
 		}
 		next.byName[name], s.options.amendments = amend, next
-		for _, g := range s.upstream {
-			clear(g.built)
-		}
 		s.announce()
 	})
 }

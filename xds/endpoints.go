@@ -15,15 +15,21 @@ import (
 // upstreams are the resources that must be in Envoy before any route or pick names them. Each is keyed by name.
 type upstreams struct {
 	secrets, clusters, endpoints map[string]types.Resource
+	// digests spare each snapshot the encoding of every resource.
+	digests map[types.Resource]digest
 }
 
 func newUpstreams() *upstreams {
-	return &upstreams{secrets: map[string]types.Resource{}, clusters: map[string]types.Resource{}, endpoints: map[string]types.Resource{}}
+	return &upstreams{
+		secrets: map[string]types.Resource{}, clusters: map[string]types.Resource{}, endpoints: map[string]types.Resource{},
+		digests: map[types.Resource]digest{},
+	}
 }
 
 // addAll replaces what has the same name. A shard that has lost its last replica keeps it as long as the older
 // upstreams are served, for the picks that were made before.
 func (u *upstreams) addAll(other *upstreams) {
+	maps.Copy(u.digests, other.digests)
 	maps.Copy(u.secrets, other.secrets)
 	maps.Copy(u.clusters, other.clusters)
 	for name, assigned := range other.endpoints {

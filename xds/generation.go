@@ -1,9 +1,8 @@
 package xds
 
 import (
-	"crypto/rand"
 	"crypto/sha256"
-	"encoding/hex"
+	"encoding/json"
 	"time"
 
 	"github.com/envoyproxy/go-control-plane/pkg/cache/types"
@@ -31,12 +30,16 @@ type generation struct {
 	roots           []byte
 	// backendOf is keyed by cluster name.
 	backendOf map[string]string
-	built     map[view]*resources
+	upstreams map[view]*upstreams
+	fronts    map[view]*front
 }
 
-type resources struct {
-	upstreams         *upstreams
+// front is what leads requests to the upstreams.
+type front struct {
 	listeners, routes cachev3.Resources
+	// record is the one that they were built from, under these amendments.
+	record     digest
+	amendments *amendments
 }
 
 // newGeneration takes the ejections of the generation before, if any.
@@ -45,7 +48,7 @@ func newGeneration(written *config.Config, shards []config.Shard, before map[str
 	roots, err := loadRoots(cfg)
 	g := &generation{
 		written: written, config: cfg, shards: shards, ejections: ejections(cfg, before, time.Now()),
-		roots: roots, backendOf: map[string]string{}, built: map[view]*resources{},
+		roots: roots, backendOf: map[string]string{}, upstreams: map[view]*upstreams{}, fronts: map[view]*front{},
 	}
 	for name := range cfg.Backends {
 		g.backendOf[clusterName(cfg, name)] = name
@@ -65,18 +68,20 @@ type builder struct {
 	*generation
 	options *Options
 	view    view
-	record  *routing.Record
+	// record is nil while upstreams are built, since no amendment may change those.
+	record *routing.Record
 }
 
-func (g *generation) resourcesFor(v view, options *Options) *resources {
-	if g.built[v] != nil {
-		return g.built[v]
-	}
-	b := &builder{generation: g, options: options, view: v}
-	b.view.region = g.regionOf(v.region)
-	b.record = options.amendments.applyTo(BuildRecord(g.config, b.view.region))
+func (g *generation) builderFor(v view, options *Options) *builder {
+	v.region = g.regionOf(v.region)
+	return &builder{generation: g, options: options, view: v}
+}
 
-	up := newUpstreams()
+func (g *generation) upstreamsFor(v view, options *Options) *upstreams {
+	if g.upstreams[v] != nil {
+		return g.upstreams[v]
+	}
+	b, up := g.builderFor(v, options), newUpstreams()
 	up.clusters[attemptStage], up.clusters[fallbackStage] = attemptCluster(), stageCluster(fallbackStage)
 	b.addExtprocs(up)
 	for name, backend := range g.config.Backends {
@@ -87,39 +92,27 @@ func (g *generation) resourcesFor(v view, options *Options) *resources {
 	if pair := g.config.Gateway.TLS; pair != nil && !v.edge {
 		up.secrets[certificateSecret] = gatewayCertificate(pair)
 	}
-	g.built[v] = &resources{upstreams: up, listeners: versioned(b.listeners()), routes: versioned(b.routes())}
-	return g.built[v]
-}
-
-// versionSalt keeps a version, which Envoy shows to anyone who asks, from confirming a guessed key.
-var versionSalt = rand.Text()
-
-// versioned names resources after their content, so that no restart can reuse a version for something else.
-func versioned(items []types.Resource) cachev3.Resources {
-	digest := sha256.New()
-	digest.Write([]byte(versionSalt))
-	for _, item := range items {
-		digest.Write(must(stable.Marshal(item)))
-	}
-	return cachev3.NewResources(hex.EncodeToString(digest.Sum(nil)[:8]), items)
-}
-
-// snapshotOf serves the routes and listeners of one generation, beside the upstreams of several. Where names
-// are the same, the later generation's upstream wins.
-func snapshotOf(v view, options *Options, routed *generation, upstream []*generation, replicas map[string]replicaSet) *cachev3.Snapshot {
-	up := newUpstreams()
-	for _, g := range upstream {
-		up.addAll(g.resourcesFor(v, options).upstreams)
-	}
-	for cluster, set := range replicas {
-		if up.clusters[cluster] != nil {
-			up.endpoints[cluster] = set.assignment(cluster)
+	for _, kind := range []map[string]types.Resource{up.secrets, up.clusters, up.endpoints} {
+		for _, item := range kind {
+			up.digests[item] = digestOf(item)
 		}
 	}
-	snapshot, front := &cachev3.Snapshot{}, routed.resourcesFor(v, options)
-	snapshot.Resources[types.Secret] = versioned(byName(up.secrets))
-	snapshot.Resources[types.Cluster] = versioned(byName(up.clusters))
-	snapshot.Resources[types.Endpoint] = versioned(byName(up.endpoints))
-	snapshot.Resources[types.Listener], snapshot.Resources[types.Route] = front.listeners, front.routes
-	return snapshot
+	g.upstreams[v] = up
+	return up
+}
+
+// frontFor builds the listeners and routes again only for an amendment that could show in them.
+func (g *generation) frontFor(v view, options *Options) *front {
+	built := g.fronts[v]
+	if built != nil && built.amendments == options.amendments {
+		return built
+	}
+	b := g.builderFor(v, options)
+	b.record = options.amendments.applyTo(BuildRecord(g.config, b.view.region))
+	b.record.Statement = routing.Statement{}
+	if record := sha256.Sum256(must(json.Marshal(b.record))); built == nil || built.record != record {
+		built = &front{record: record, listeners: versioned(b.listeners(), nil), routes: versioned(b.routes(), nil)}
+	}
+	built.amendments, g.fronts[v] = options.amendments, built
+	return built
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	"tradewind/internal/config"
@@ -14,6 +15,8 @@ import (
 const (
 	// answerTimeout is how long each step waits for the Envoys. One that is stuck must not hold up the others.
 	answerTimeout = 600 * time.Millisecond
+	// answerTimeEach is added for each backend and model, since a large config takes Envoy longer.
+	answerTimeEach = 2 * time.Millisecond
 	// retireAfter is how long clusters outlive their config, for picks made from the record before.
 	retireAfter = 5 * time.Second
 )
@@ -36,9 +39,11 @@ func (s *Server) rollOut(ctx context.Context, cfg *config.Config, shards []confi
 		return err
 	}
 
-	err = s.step(ctx, func() { s.upstream = append(slices.Clip(upstream), next) })
-	if err == nil {
-		err = s.step(ctx, func() { s.routed = next })
+	patience := answerTimeout + answerTimeEach*time.Duration(len(next.config.Backends)+len(next.config.Models))
+	awaitFronts := s.buildFronts(next)
+	err = s.step(ctx, patience, func() { s.upstream = append(slices.Clip(upstream), next) })
+	if awaitFronts(); err == nil {
+		err = s.step(ctx, patience, func() { s.routed = next })
 	}
 	if err != nil {
 		return errors.Join(err, s.publish(ctx, func() { s.upstream, s.routed = upstream, good }))
@@ -51,6 +56,20 @@ func (s *Server) rollOut(ctx context.Context, cfg *config.Config, shards []confi
 	s.mu.Unlock()
 	time.AfterFunc(retireAfter, func() { s.retire(ctx, good) })
 	return nil
+}
+
+// buildFronts works while the Envoys take in the clusters. Nothing else reads a generation's fronts until it is routed.
+func (s *Server) buildFronts(next *generation) (wait func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	views, options := slices.Collect(maps.Keys(s.snapshots)), s.options
+	var building sync.WaitGroup
+	building.Go(func() {
+		for _, v := range views {
+			next.frontFor(v, &options)
+		}
+	})
+	return building.Wait
 }
 
 func (s *Server) retire(ctx context.Context, old *generation) {
@@ -68,7 +87,7 @@ func (s *Server) retire(ctx context.Context, old *generation) {
 }
 
 // step publishes a change and returns a new rejection of it, if any comes in time.
-func (s *Server) step(ctx context.Context, change func()) error {
+func (s *Server) step(ctx context.Context, patience time.Duration, change func()) error {
 	known := map[string]bool{}
 	err := s.publish(ctx, func() {
 		for _, n := range s.nodes {
@@ -84,7 +103,7 @@ func (s *Server) step(ctx context.Context, change func()) error {
 	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
+	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	var rejection error
 	_ = s.await(ctx, func() bool {

@@ -81,8 +81,9 @@ func TestEndpointsFollowAChangeOfOutlierSettings(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	cluster := next.resourcesFor(view{}, &server.options).upstreams.clusters[extprocCluster].(*clusterv3.Cluster)
+	cluster := next.upstreamsFor(view{}, &server.options).clusters[extprocCluster].(*clusterv3.Cluster)
 	cluster.OutlierDetection.MaxEjectionPercent = wrapperspb.UInt32(50)
+	clear(next.upstreams[view{}].digests)
 	if err := server.publish(t.Context(), func() { server.upstream = []*generation{next} }); err != nil {
 		t.Fatal(err)
 	}

@@ -18,7 +18,7 @@ import (
 // Shard is the part of a deployment that runs in one pool.
 type Shard struct {
 	Deployment, Pool string
-	// Region, if it is set, lets the shard go on serving after its pool has left the config.
+	// Region is where the replicas were started. Empty means the pool's, as the config has it.
 	Region string
 	// Addresses are those of the ready replicas, as IP:port or host:port. A shard may have none.
 	Addresses []string
@@ -55,9 +55,6 @@ func (s *Server) place(ctx context.Context, placed []config.Shard) error {
 	s.rollout.Lock()
 	defer s.rollout.Unlock()
 	now := s.routed
-	for i, shard := range shards {
-		shards[i].Region = cmp.Or(now.config.Backends[shard.Name()].Region, shard.Region, now.config.Pools[shard.Pool].Region)
-	}
 	if reflect.DeepEqual(shards, now.shards) && maps.Equal(ejections(now.config, now.ejections, time.Now()), now.ejections) {
 		return nil
 	}

@@ -13,7 +13,7 @@ import (
 type Shard struct {
 	// Pool is empty for the backend that stands for a deployment with no shard.
 	Deployment, Pool string
-	// Region is used only once the pool has left the config, while its replicas are being moved.
+	// Region is where the replicas were started, which no later edit of the pool changes. Empty means the pool's.
 	Region string
 	// Replicas are those that are ready.
 	Replicas []Replica
@@ -49,7 +49,7 @@ func (c *Config) WithShards(shards []Shard) *Config {
 	}
 	names := map[string][]string{}
 	for _, shard := range shards {
-		shard.Region = cmp.Or(c.Pools[shard.Pool].Region, shard.Region)
+		shard.Region = cmp.Or(shard.Region, c.Pools[shard.Pool].Region)
 		_, deployed := c.Deployments[shard.Deployment]
 		if _, located := c.Regions[shard.Region]; deployed && located {
 			names[shard.Deployment] = append(names[shard.Deployment], add(shard))
