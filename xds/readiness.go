@@ -20,6 +20,7 @@ import (
 // Envoy answers for readiness itself, since it serves without extprocs, Redis and xds, and nothing serves without it.
 
 const (
+	drainFilter   = "drain_check"
 	plainStage    = frontStage + "_plain"
 	plainPatience = 10 * time.Second
 )
@@ -27,23 +28,22 @@ const (
 // drainCheck answers 503 once Envoy has been told to drain. Until then it leaves the answer to the routes, so that
 // an Envoy that has none yet is not ready.
 func drainCheck() *hcmv3.HttpFilter {
-	return httpFilter("drain_check", &healthcheckv3.HealthCheck{
-		PassThroughMode: wrapperspb.Bool(true),
-		Headers:         []*routev3.HeaderMatcher{headerIs(":path", regex(wire.ReadyPath+`(\?.*)?`))},
-	})
+	return offByDefault(httpFilter(drainFilter, &healthcheckv3.HealthCheck{PassThroughMode: wrapperspb.Bool(true)}))
 }
 
 func readyRoute() *routev3.Route {
-	return respond(&routev3.RouteMatch{
+	route := respond(&routev3.RouteMatch{
 		PathSpecifier: &routev3.RouteMatch_Path{Path: wire.ReadyPath},
 		Headers:       []*routev3.HeaderMatcher{headerIs(":method", regex("GET|HEAD"))},
 	}, http.StatusOK, "ready\n")
+	route.TypedPerFilterConfig = map[string]*anypb.Any{drainFilter: pack(&routev3.FilterConfig{Config: &anypb.Any{}})}
+	return route
 }
 
 // withReadiness answers a monitor, which has no key and may send any Host.
 func withReadiness(routes *routev3.RouteConfiguration) *routev3.RouteConfiguration {
 	route := readyRoute()
-	route.TypedPerFilterConfig = map[string]*anypb.Any{keyFilter: pack(&routev3.FilterConfig{Disabled: true})}
+	route.TypedPerFilterConfig[keyFilter] = pack(&routev3.FilterConfig{Disabled: true})
 	for _, host := range routes.GetVirtualHosts() {
 		host.Routes = slices.Insert(host.Routes, 0, route)
 	}
