@@ -7,12 +7,14 @@ import (
 	"net/http"
 	"net/http/pprof"
 	"net/netip"
+	"slices"
 	"strings"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"tradewind/internal/dashboard"
 	"tradewind/internal/trust"
 )
 
@@ -33,7 +35,11 @@ func NewRegistry() *prometheus.Registry {
 	return registry
 }
 
-// Handler serves /healthz to anyone, and the rest to those who have the token.
+// DemoCall is the name of the call that only the demo has.
+const DemoCall = "demo"
+
+// Handler serves /healthz and the dashboard's files, which hold no data, to anyone,
+// and the rest to those who have the token.
 func Handler(o Options) http.Handler {
 	private := http.NewServeMux()
 	private.Handle("GET /metrics", promhttp.HandlerFor(o.Metrics, promhttp.HandlerOpts{}))
@@ -49,6 +55,9 @@ func Handler(o Options) http.Handler {
 			writeError(w, http.StatusServiceUnavailable, "not ready to serve")
 		}
 	})
+	if len(o.Calls) > 0 {
+		dashboard.Register(mux, slices.ContainsFunc(o.Calls, func(call Call) bool { return call.name == DemoCall }))
+	}
 	mux.Handle("/", guard(o.Token, private))
 	return mux
 }
