@@ -17,9 +17,9 @@ const (
 
 // watch is what a term has seen of a replica lately.
 type watch struct {
-	healthy, withdrawn bool
+	judged, healthy bool
 	// Each of these is when it became so, or zero.
-	unhealthy, idle, stalled, resumed time.Time
+	unhealthy, idle, stalled time.Time
 }
 
 func (p pass) watchOn(s *shard, r *replica) *watch {
@@ -51,15 +51,16 @@ func (p pass) judge(s *shard, r *replica, i *instance, unreachable bool, applyEr
 		r.Address = i.address
 	}
 	w, limits := p.watchOn(s, r), s.Driver
-	w.healthy, w.withdrawn = i.healthy && i.usable(), i.withdrawn
+	w.healthy = i.healthy && i.usable()
 	unhealthy := keep(&w.unhealthy, !i.healthy && !r.in(Starting), p.now)
 	idle := keep(&w.idle, r.in(Draining) && i.idle && !p.serves(r.Address), p.now)
 	stalled := keep(&w.stalled, r.in(Starting) && (applyErr != nil && absent || r.Replacing && (absent || i.unplaceable)), p.now)
 	// A start may have been held up while nobody had the lease, so it gets its full time under this one.
-	if r.in(Starting) && r.Address == "" && w.resumed.IsZero() {
-		w.resumed = p.now
+	if r.in(Starting) && r.Address == "" && !w.judged {
+		r.Since = p.now
 	}
-	age := min(p.now.Sub(r.Since), p.now.Sub(w.resumed))
+	w.judged = true
+	age := p.now.Sub(r.Since)
 
 	switch {
 	case r.in(Stopping):

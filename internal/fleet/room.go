@@ -94,7 +94,9 @@ func (p pass) makeRoom(blocked []*shard, room *room) {
 			if l.pool != "" {
 				victims = slices.Collect(s.each(Lost))
 			}
-			if s.count(Ready) > s.Planned && !progressing[s.Deployment] && (urgent || p.state[s.Deployment].count(Ready) > 1 || !p.allowed(s)) {
+			d := p.state[s.Deployment]
+			stuck := !progressing[s.Deployment] && (!progressing[waiting.Deployment] || d.count(Ready) >= d.planned())
+			if stuck && s.count(Ready) > s.Planned && (urgent || d.count(Ready) > 1 || !p.allowed(s)) {
 				victims = slices.AppendSeq(victims, s.each(Ready))
 			}
 			if len(victims) > 0 {
