@@ -40,6 +40,8 @@ func newRootCommand() *cobra.Command {
 		newImportPricesCommand())
 	addGroup(root, "Run in parts", newXDSCommand(), newExtprocCommand(), newEnvoyConfigCommand(), newMockCommand(), newHealthCommand())
 	root.AddCommand(newVersionCommand())
+	root.Version = thisVersion().Version
+	addCompletions(root)
 	return root
 }
 
