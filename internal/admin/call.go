@@ -9,6 +9,7 @@ import (
 	"mime"
 	"net/http"
 	"net/url"
+	"reflect"
 	"strings"
 	"time"
 )
@@ -23,8 +24,10 @@ const (
 
 // Call is one method and path of the API.
 type Call struct {
-	method, name string
-	answer       func(http.ResponseWriter, *http.Request) (any, error)
+	Method, Path string
+	// In is the type of the body, or nil for none, and Out that of the answer. The OpenAPI file is made from them.
+	In, Out reflect.Type
+	answer  func(http.ResponseWriter, *http.Request) (any, error)
 }
 
 // Refusal is an error with an HTTP status. Any other error that a call returns is answered with 500.
@@ -42,14 +45,14 @@ func Refuse(status int, format string, args ...any) error {
 
 // Get is a call at /v1/name that changes nothing.
 func Get[Out any](name string, answer func(context.Context, url.Values) (Out, error)) Call {
-	return Call{http.MethodGet, name, func(_ http.ResponseWriter, r *http.Request) (any, error) {
+	return Call{http.MethodGet, apiPrefix + name, nil, reflect.TypeFor[Out](), func(_ http.ResponseWriter, r *http.Request) (any, error) {
 		return answer(r.Context(), r.URL.Query())
 	}}
 }
 
 // Post is a call at /v1/name whose body is an In.
 func Post[In, Out any](name string, answer func(context.Context, In) (Out, error)) Call {
-	return Call{http.MethodPost, name, func(w http.ResponseWriter, r *http.Request) (any, error) {
+	return Call{http.MethodPost, apiPrefix + name, reflect.TypeFor[In](), reflect.TypeFor[Out](), func(w http.ResponseWriter, r *http.Request) (any, error) {
 		var in In
 		if err := readBody(w, r, &in); err != nil {
 			return nil, err
@@ -60,10 +63,14 @@ func Post[In, Out any](name string, answer func(context.Context, In) (Out, error
 
 var sameOrigin = http.NewCrossOriginProtection()
 
+// isCrossSite judges a read as it would a write. A page could not see the answer, but could keep extprocs busy making it.
+func isCrossSite(r *http.Request) bool {
+	asWrite := *r
+	asWrite.Method = http.MethodPost
+	return sameOrigin.Check(&asWrite) != nil
+}
+
 func readBody(w http.ResponseWriter, r *http.Request, into any) error {
-	if sameOrigin.Check(r) != nil {
-		return Refuse(http.StatusForbidden, "a page from another site may change nothing")
-	}
 	// No form can send this type, which also stops a browser too old to say where a request comes from.
 	if kind, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); kind != "application/json" {
 		return Refuse(http.StatusUnsupportedMediaType, "send the header Content-Type: application/json")
@@ -97,14 +104,17 @@ func api(calls []Call) http.Handler {
 }
 
 func dispatch(calls []Call, w http.ResponseWriter, r *http.Request) (any, error) {
+	if isCrossSite(r) {
+		return nil, Refuse(http.StatusForbidden, "a page from another site may not call this API")
+	}
 	var allowed []string
 	for _, call := range calls {
-		if apiPrefix+call.name != r.URL.Path {
+		if call.Path != r.URL.Path {
 			continue
-		} else if call.method == r.Method {
+		} else if call.Method == r.Method {
 			return call.answer(w, r)
 		}
-		allowed = append(allowed, call.method)
+		allowed = append(allowed, call.Method)
 	}
 	switch {
 	case allowed != nil:

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -58,7 +59,7 @@ func (list Budgets) Facts() events.Facts {
 		if b.Spent < nearlySpent*b.USD {
 			continue
 		}
-		who, budget := b.Kind+" "+b.Name, fmt.Sprintf("its budget of $%.10g a %s", b.USD, b.Per)
+		who, budget := b.Kind+" "+b.Name, fmt.Sprintf("its budget of $%s a %s", strconv.FormatFloat(b.USD, 'f', -1, 64), b.Per)
 		began := events.Event{Kind: events.Budget, Warning: true, Message: who + " has spent " + budget}
 		switch {
 		case b.Spent < b.USD:
