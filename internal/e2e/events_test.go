@@ -58,7 +58,7 @@ models:
 		t.Error("the extproc was lost with Redis")
 	}
 	g.Extprocs[0].Kill()
-	g.Envoy.Kill()
+	g.Envoy.Stop()
 	await("has gone", "has disconnected")
 
 	var sequence uint64

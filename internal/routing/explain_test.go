@@ -69,9 +69,9 @@ func TestExplainSaysWhyATargetIsLeftOut(t *testing.T) {
 	}
 	w := newWorld(t, Ordered, 1, []string{"broke", "full", "abroad", "blind", "small", "off", "fine", "standby"}, func(r *Record) {
 		for _, backend := range r.Backends {
-			backend.Scope = Europe
+			backend.Scope = "EUROPE"
 		}
-		r.Backends["abroad"].Scope, r.Backends["off"].Disabled = US, true
+		r.Backends["abroad"].Scope, r.Backends["off"].Disabled = "US", true
 		m := r.Models["m"]
 		m.Targets[1].MaxConcurrency, m.Targets[3].Lacks, m.Targets[4].Context = 1, []llm.Feature{llm.Vision}, 100
 		r.Models["n"] = &Model{Strategy: Ordered, Timeouts: DefaultTimeouts, Targets: m.Targets[7:]}
