@@ -35,6 +35,9 @@ func newWhyCommand() *cobra.Command {
 const forgotten = "It may be too old, or its extproc may have stopped. No extproc sees a request\n" +
 	"that Envoy refuses by itself, as for a wrong key."
 
+// detailInWords undoes the way in which Envoy keeps spaces out of a response code detail.
+var detailInWords = strings.NewReplacer("_", " ", "{", ": ", "|", ", ", "}", "")
+
 var outcomeMeanings = map[string]string{
 	llm.Success.String():       "answered",
 	llm.CallersFault.String():  "refused the request as faulty",
@@ -92,7 +95,7 @@ func describeAttempt(a *recent.Attempt) (lines []string) {
 			line += fmt.Sprintf(", with status %d", end.Status)
 		}
 		if end.Detail != "" {
-			line += " (Envoy: " + end.Detail + ")"
+			line += " (Envoy: " + detailInWords.Replace(end.Detail) + ")"
 		}
 		if lines = append(lines, line); end.InputTokens > 0 {
 			lines = append(lines, describeUsage(end))

@@ -112,7 +112,7 @@ models:
 	gone.Stop()
 	if reply = g.Chat("moved"); reply.Attempts() == 2 { // A probe may have found it dead first.
 		awaitStory(t, g.Admin, reply, 2)
-		expectScreen(t, g.CLI("why", reply.Header.Get(wire.RequestIDHeader)), "1. gone failed after", "(Envoy: upstream_reset", "2. sound answered")
+		expectScreen(t, g.CLI("why", reply.Header.Get(wire.RequestIDHeader)), "1. gone failed after", "(Envoy: upstream reset", "2. sound answered")
 	}
 }
 
