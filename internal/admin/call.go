@@ -24,11 +24,14 @@ const (
 
 // Call is one method and path of the API.
 type Call struct {
-	Method, Path string
+	method, name string
 	// In is the type of the body, or nil for none, and Out that of the answer. The OpenAPI file is made from them.
 	In, Out reflect.Type
 	answer  func(http.ResponseWriter, *http.Request) (any, error)
 }
+
+// String is the method and the path.
+func (c Call) String() string { return c.method + " " + apiPrefix + c.name }
 
 // Refusal is an error with an HTTP status. Any other error that a call returns is answered with 500.
 type Refusal struct {
@@ -45,14 +48,14 @@ func Refuse(status int, format string, args ...any) error {
 
 // Get is a call at /v1/name that changes nothing.
 func Get[Out any](name string, answer func(context.Context, url.Values) (Out, error)) Call {
-	return Call{http.MethodGet, apiPrefix + name, nil, reflect.TypeFor[Out](), func(_ http.ResponseWriter, r *http.Request) (any, error) {
+	return Call{http.MethodGet, name, nil, reflect.TypeFor[Out](), func(_ http.ResponseWriter, r *http.Request) (any, error) {
 		return answer(r.Context(), r.URL.Query())
 	}}
 }
 
 // Post is a call at /v1/name whose body is an In.
 func Post[In, Out any](name string, answer func(context.Context, In) (Out, error)) Call {
-	return Call{http.MethodPost, apiPrefix + name, reflect.TypeFor[In](), reflect.TypeFor[Out](), func(w http.ResponseWriter, r *http.Request) (any, error) {
+	return Call{http.MethodPost, name, reflect.TypeFor[In](), reflect.TypeFor[Out](), func(w http.ResponseWriter, r *http.Request) (any, error) {
 		var in In
 		if err := readBody(w, r, &in); err != nil {
 			return nil, err
@@ -109,12 +112,12 @@ func dispatch(calls []Call, w http.ResponseWriter, r *http.Request) (any, error)
 	}
 	var allowed []string
 	for _, call := range calls {
-		if call.Path != r.URL.Path {
+		if apiPrefix+call.name != r.URL.Path {
 			continue
-		} else if call.Method == r.Method {
+		} else if call.method == r.Method {
 			return call.answer(w, r)
 		}
-		allowed = append(allowed, call.Method)
+		allowed = append(allowed, call.method)
 	}
 	switch {
 	case allowed != nil:
