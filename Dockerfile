@@ -4,7 +4,8 @@ WORKDIR /src
 COPY go.mod go.sum ./
 RUN go mod download
 COPY . .
-RUN CGO_ENABLED=0 go build -trimpath -ldflags='-s -w' -o /tradewind . && mkdir /state
+ARG VERSION
+RUN CGO_ENABLED=0 go build -trimpath -ldflags="-s -w -X tradewind/internal/cli.releaseVersion=$VERSION" -o /tradewind . && mkdir /state
 
 FROM scratch
 # The collector verifies providers' certificates when it probes them.
