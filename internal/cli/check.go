@@ -18,12 +18,7 @@ func newCheckCommand() *cobra.Command {
 		Short: "Report every mistake in the config file",
 		Long: "Report every mistake in the config file, as file:line:column, and exit with 1 if there is any.\n" +
 			"The environment variables and files that it names are read; no backend is called.",
-		Args: func(_ *cobra.Command, args []string) error {
-			if len(args) > 0 {
-				return fmt.Errorf("name the file with -c, as in: tradewind check -c %s", shellWord(args[0]))
-			}
-			return nil
-		},
+		Args: configNamedByFlag,
 	}
 	path := configFlag(cmd)
 	asJSON := cmd.Flags().Bool("json", false, "print the result as JSON")
@@ -41,6 +36,13 @@ func newCheckCommand() *cobra.Command {
 	return cmd
 }
 
+func configNamedByFlag(cmd *cobra.Command, args []string) error {
+	if len(args) > 0 {
+		return fmt.Errorf("name the file with -c, as in: tradewind %s -c %s", cmd.Name(), shellWord(args[0]))
+	}
+	return nil
+}
+
 func printConfigSchema(out io.Writer) error {
 	schema, err := config.Schema()
 	if err != nil {
@@ -55,8 +57,12 @@ func checkAsText(out io.Writer, path string) error {
 	if err != nil {
 		return err
 	}
+	servers := english.Plural(len(cfg.Backends), "backend", "")
+	if len(cfg.Pools) > 0 {
+		servers += ", " + english.Plural(len(cfg.Pools), "pool", "") + ", " + english.Plural(len(cfg.Deployments), "deployment", "")
+	}
 	_, err = fmt.Fprintf(out, "%s is valid: %s, %s, %s; gateway on %s\n", path,
-		english.Plural(len(cfg.Backends), "backend", ""), english.Plural(len(cfg.Models), "model", ""),
+		servers, english.Plural(len(cfg.Models), "model", ""),
 		english.Plural(len(cfg.Tenants), "tenant", ""), cfg.Gateway.Listen)
 	return err
 }
@@ -68,10 +74,12 @@ type checkReport struct {
 }
 
 type checkSummary struct {
-	Listen   string `json:"listen"`
-	Backends int    `json:"backends"`
-	Models   int    `json:"models"`
-	Tenants  int    `json:"tenants"`
+	Listen      string `json:"listen"`
+	Backends    int    `json:"backends"`
+	Pools       int    `json:"pools"`
+	Deployments int    `json:"deployments"`
+	Models      int    `json:"models"`
+	Tenants     int    `json:"tenants"`
 }
 
 func checkAsJSON(out io.Writer, path string) error {
@@ -82,7 +90,7 @@ func checkAsJSON(out io.Writer, path string) error {
 		err = fmt.Errorf("%s has %s", path, english.Plural(len(problems.List), "mistake", ""))
 	} else if err == nil {
 		report.Valid = true
-		report.Summary = &checkSummary{cfg.Gateway.Listen.String(), len(cfg.Backends), len(cfg.Models), len(cfg.Tenants)}
+		report.Summary = &checkSummary{cfg.Gateway.Listen.String(), len(cfg.Backends), len(cfg.Pools), len(cfg.Deployments), len(cfg.Models), len(cfg.Tenants)}
 	}
 	return errors.Join(printJSON(out, report), err)
 }

@@ -37,22 +37,57 @@ func checkTenantBudget(v *value, t *Tenant) {
 		}
 		return v.config.Regions[v.config.Backends[target.Backend].Region].within(t.Scope, t.Compliance)
 	}
-	for _, written := range v.top.field("models").each() {
-		if model, known := v.config.Models[written.label]; known && v.mayUse(t, routing.Pattern(written.label)) {
+	patterns := t.Models
+	if len(patterns) == 0 {
+		patterns = []routing.Pattern{"*"}
+	}
+	for _, pattern := range patterns {
+		// Tenants tend to be alike, and a missing price is reported only once.
+		asked := budgetedAccess{t.Scope, strings.Join(t.Compliance, " "), pattern}
+		if v.budgetsChecked[asked] {
+			continue
+		}
+		v.budgetsChecked[asked] = true
+		for _, written := range v.unpricedModelsFor(pattern) {
+			model := v.config.Models[written.label]
 			requirePrices(written, &model, "tenant "+quote(v.label)+" has a budget", withoutBudget, withinBoundary)
 		}
 	}
 }
 
-// mayUse reports whether any name that the tenant may ask for leads to the model.
-func (r *reader) mayUse(t *Tenant, model routing.Pattern) bool {
-	return len(t.Models) == 0 || slices.ContainsFunc(t.Models, func(allowed routing.Pattern) bool {
-		if model.Exact() {
-			return allowed.Matches(string(model))
+type budgetedAccess struct {
+	scope      routing.Scope
+	compliance string
+	models     routing.Pattern
+}
+
+// unpricedModelsFor finds the models that lack a price, among those that a name fitting the pattern leads to.
+func (r *reader) unpricedModelsFor(allowed routing.Pattern) (models []*value) {
+	if r.unpricedModels == nil {
+		r.unpricedModels = map[routing.Pattern]*value{}
+		for _, written := range r.top.field("models").each() {
+			if slices.ContainsFunc(r.config.Models[written.label].Targets, r.config.lacksRates) {
+				r.unpricedModels[routing.Pattern(written.label)] = written
+			}
 		}
-		_, hasOwnEntry := r.config.Models[string(allowed)]
-		return overlaps(allowed, model) && (!allowed.Exact() || !hasOwnEntry)
-	})
+	}
+	if _, hasOwnEntry := r.config.Models[string(allowed)]; hasOwnEntry && allowed.Exact() {
+		if written := r.unpricedModels[allowed]; written != nil {
+			models = append(models, written)
+		}
+		return models
+	}
+	for model, written := range r.unpricedModels {
+		if model.Exact() && allowed.Matches(string(model)) || !model.Exact() && overlaps(allowed, model) {
+			models = append(models, written)
+		}
+	}
+	return models
+}
+
+func (c *Config) lacksRates(t Target) bool {
+	backend, _ := c.BackendOf(t)
+	return t.missingRates(backend) != nil
 }
 
 func anyTarget(Target) bool { return true }

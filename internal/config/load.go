@@ -67,7 +67,9 @@ type reader struct {
 	servedPatterns  map[routing.Pattern]bool
 	suggestionsMade int
 	// unpriced holds the targets whose missing price has been reported.
-	unpriced map[*value]bool
+	unpriced       map[*value]bool
+	unpricedModels map[routing.Pattern]*value
+	budgetsChecked map[budgetedAccess]bool
 }
 
 func newReader(path string) *reader {
@@ -76,6 +78,7 @@ func newReader(path string) *reader {
 		files:          map[string]fileContent{},
 		needs:          "backends and models, as in the one that `tradewind init` writes",
 		unpriced:       map[*value]bool{},
+		budgetsChecked: map[budgetedAccess]bool{},
 		keyOwners:      map[Secret]string{},
 		servedPatterns: map[routing.Pattern]bool{},
 	}

@@ -34,7 +34,7 @@ var configKind = object("file",
 	optional("tenants", "The callers by name. Without this section, callers need no key and the gateway stays on loopback.",
 		mapOf(plainNames, tenantKind).notEmpty("add a tenant, or remove the section to let any local caller in without a key"),
 		func(c *Config) *map[string]Tenant { return &c.Tenants }),
-).then(checkSomethingServes).then(checkPriceFileUsed).then(checkGatewayAccess).then(checkListeners).then(func(v *value, c *Config) {
+).then(checkSomethingServes).then(checkEndpointDeployments).then(checkPriceFileUsed).then(checkGatewayAccess).then(checkListeners).then(func(v *value, c *Config) {
 	if !filepath.IsAbs(c.StateDir) {
 		c.StateDir = filepath.Join(v.folder, c.StateDir)
 	}

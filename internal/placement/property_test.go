@@ -86,10 +86,12 @@ func replicaCost(p Problem, d *Deployment, pool *Pool) float64 {
 	return pool.HourlyPrice(d) * (1 + p.Weights.RTT*weighted/max(shares, 1e-12))
 }
 
+func levelOf(d *Deployment) int { return slices.Index(routing.Priorities, d.Priority) }
+
 // judge scores a placement from the definitions, with none of the solver's code.
 func judge(p Problem, replicas Counts) (s score) {
 	for _, d := range p.Deployments {
-		s[slices.Index(routing.Priorities, d.Priority)] += float64(d.Replicas - replicas.Total(d.Name))
+		s[levelOf(&d)] += float64(d.Replicas - replicas.Total(d.Name))
 		domains := map[string]bool{}
 		for _, pool := range p.Pools {
 			n := replicas[d.Name][pool.Name]
