@@ -49,7 +49,7 @@ func (k *kubernetesDriver) apply(ctx context.Context, s *shard) error {
 	case wanted == 0 && (missing || foreign):
 		return nil
 	case missing:
-		return refusal{fmt.Errorf("the namespace %s has no Deployment named %s; create it with 0 replicas", client.namespace, name)}
+		return refusal{fmt.Errorf("the namespace %s has no Deployment named %s; create it, or set the driver's workload", client.namespace, name)}
 	case foreign:
 		return refusal{fmt.Errorf("the Deployment %s is scaled for %s; give each pool and deployment its own, or remove its annotation %s",
 			name, owner, ownerAnnotation)}
