@@ -83,3 +83,37 @@ models:
 	finish()
 	expectListenersUntouched(t, g.Envoy)
 }
+
+// A tunnel that outlived its client would leave the backend writing a paid answer.
+func TestTunnelsEndWithEitherSide(t *testing.T) {
+	t.Parallel()
+	authority, front, proxy := rig.NewAuthority(t), rig.StartTLSFront(t), rig.StartProxy(t, rig.ProxyOptions{})
+	a := rig.StartMock(t, mock.Options{})
+	front.Serve("a.invalid", authority.Issue("a.invalid"), a)
+	g := rig.Start(t, rig.Options{Files: map[string]string{"ca.pem": authority.PEM}, Config: fmt.Sprintf(`
+egress: {proxy: %q, ca_file: ca.pem}
+backends: {tls: {url: "https://a.invalid:%s/v1"}, plain: {url: "http://a.invalid:%s/v1"}}
+models: {tls: {targets: [{backend: tls}]}, plain: {targets: [{backend: plain}]}}`, proxy.URL, front.Port, portOf(a.Address))})
+
+	for _, model := range []string{"tls", "plain"} {
+		a.SetFault(mock.Fault{})
+		large := strings.Replace(rig.ChatBody(model, false), "Hi", strings.Repeat("word ", 1<<20), 1)
+		rig.Expect(t, g.Do(http.MethodPost, rig.ChatPath, large), http.StatusOK)
+
+		a.SetFault(mock.Fault{Kind: mock.FaultStall, After: 1})
+		response, err := g.Open(http.MethodPost, rig.ChatPath, rig.ChatBody(model, true))
+		if err != nil || response.StatusCode != http.StatusOK || a.Stats().Running != 1 {
+			t.Fatalf("%s: the stream did not start: %v, %v", model, response, err)
+		}
+		_ = response.Body.Close()
+		rig.Eventually(t, model+": the backend sees the client leave", func() bool { return a.Stats().Running == 0 })
+
+		a.SetFault(mock.Fault{Kind: mock.FaultCut, After: 1})
+		if reply := g.Stream(model); reply.Err == nil && !strings.Contains(reply.Body, `"error"`) {
+			t.Errorf("%s: a cut stream passed for a whole one: %v", model, reply)
+		}
+	}
+	rig.Eventually(t, "no tunnel is left", func() bool {
+		return g.Envoy.Stat(`^cluster\.tradewind_(connect|proxy)\.upstream_cx_active$`) == 0
+	})
+}
