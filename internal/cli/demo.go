@@ -10,11 +10,12 @@ func newDemoCommand() *cobra.Command {
 	var options demo.Options
 	cmd := &cobra.Command{
 		Use:   "demo",
-		Short: "Run the gateway over three mock clouds, with some traffic; needs no keys",
+		Short: "Run the gateway and its dashboard over mock clouds; needs no keys",
 		Args:  cobra.NoArgs,
 	}
 	findEnvoy := envoyFlag(cmd)
 	cmd.Flags().StringVar(&options.Listen, "listen", "", "loopback `ADDRESS` of the gateway (default 127.0.0.1:8080, or a free port)")
+	cmd.Flags().StringVar(&options.Admin, "admin", "", "loopback `ADDRESS` of the dashboard (default 127.0.0.1:9090, or a free port)")
 	cmd.Flags().DurationVar(&options.Duration, "for", 0, "stop after this `TIME` (default: at Ctrl-C)")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		if options.EnvoyBinary, err = findEnvoy(); err != nil {

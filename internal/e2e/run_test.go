@@ -188,7 +188,7 @@ func TestInitWritesWhatCheckAccepts(t *testing.T) {
 
 func TestDemoEndsByItself(t *testing.T) {
 	t.Parallel()
-	demo := rig.Command(t, nil, "demo", "--listen", testbed.FreeAddr(t), "--for", "1s")
+	demo := rig.Command(t, nil, "demo", "--listen", testbed.FreeAddr(t), "--admin", testbed.FreeAddr(t), "--for", "1s")
 	if code := demo.Wait(); code != 0 {
 		t.Errorf("exit code %d", code)
 	}
@@ -199,7 +199,7 @@ func TestDemoEndsByItself(t *testing.T) {
 
 func TestDemoPrintsACurlLineThatWorks(t *testing.T) {
 	t.Parallel()
-	demo := rig.Command(t, nil, "demo", "--listen", testbed.FreeAddr(t), "--for", "10m")
+	demo := rig.Command(t, nil, "demo", "--listen", testbed.FreeAddr(t), "--admin", testbed.FreeAddr(t), "--for", "10m")
 	demo.AwaitOutput("Ctrl-C stops")
 	line := regexp.MustCompile(`curl (.*\\\n)*.*`).FindString(demo.Output.String())
 

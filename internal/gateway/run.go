@@ -15,6 +15,7 @@ import (
 
 	"tradewind/envoy"
 	"tradewind/extproc"
+	"tradewind/internal/admin"
 	"tradewind/internal/config"
 	"tradewind/internal/wire"
 )
@@ -29,6 +30,8 @@ type Options struct {
 	RequestLog string
 	Log        *slog.Logger
 	EnvoyLog   io.Writer
+	// Calls are added to the admin API.
+	Calls []admin.Call
 	// Ready is called once requests can be served.
 	Ready func(*config.Config)
 }
@@ -48,6 +51,7 @@ func Run(ctx context.Context, o Options) error {
 		return err
 	}
 	defer control.close()
+	control.calls = append(control.calls, o.Calls...)
 	listener, err := control.Credentials.Listen("extproc", socket("extproc"))
 	if err != nil {
 		return err

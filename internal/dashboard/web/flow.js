@@ -5,7 +5,7 @@ import { arrange, byID, find, makePath } from "./dom.js";
 import { isDown } from "./lanes.js";
 
 // These are in pixels. All ribbons together are as thick as a row can take.
-const fullWidth = 48;
+const fullWidth = 52;
 const hairline = 1.5;
 const gatewayCeiling = 300;
 
@@ -50,4 +50,9 @@ export function drawFlow(lanes, rows) {
     ribbon.dots.style.strokeDasharray = `0 ${dotGap(lane.share)}`;
   }
   arrange(canvas, [...ribbons.values()].flatMap(({ band, dots }) => [band, dots]));
+}
+
+/** Ends the ribbons' glide, which is for a change of share and would lag behind a change of layout. */
+export function settleFlow() {
+  for (const animation of canvas.getAnimations({ subtree: true })) if (animation instanceof CSSTransition) animation.finish();
 }

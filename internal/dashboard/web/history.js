@@ -3,11 +3,12 @@
 /** @import { Target } from "../answers.js" */
 /** @import { Lane } from "./lanes.js" */
 import { byID, find, makePath, show } from "./dom.js";
-import { rate, sum } from "./format.js";
+import { count, duration, sum } from "./format.js";
 import { keyOf, othersKey } from "./lanes.js";
 
 // These are in milliseconds. A longer silence is drawn as a gap.
-const span = 120_000;
+const shortestSpan = 20_000;
+const longestSpan = 120_000;
 const longestStep = 8000;
 
 const chart = find("#history", SVGSVGElement);
@@ -29,7 +30,7 @@ export function remember(targets) {
     sample.rates.set(keyOf(target), target.requests_per_second);
     for (const model of ["", target.model]) sample.totals.set(model, (sample.totals.get(model) ?? 0) + target.requests_per_second);
   }
-  samples = [...samples.filter(({ at }) => sample.at - at < span + longestStep), sample];
+  samples = [...samples.filter(({ at }) => sample.at - at < longestSpan + longestStep), sample];
 }
 
 /** @param {number} peak */
@@ -46,9 +47,11 @@ function roundUp(peak) {
 export function drawHistory(lanes, model) {
   const { width, height } = chart.viewBox.baseVal;
   const now = samples.at(-1)?.at ?? 0;
+  const span = Math.min(Math.max(now - (samples[0]?.at ?? now), shortestSpan), longestSpan);
+  show(byID("history-start"), `${duration(span / 1000)} ago`);
   const columns = samples.map(({ at, rates, totals }) => ({ at, rates, left: totals.get(model) ?? 0 }));
   const top = roundUp(Math.max(0, ...columns.map(({ left }) => left)));
-  show(byID("history-top"), `up to ${rate(top)}/s`);
+  show(byID("history-top"), `0 to ${top < 10 ? top : count(top)}`);
 
   /** @type {(typeof columns)[]} */
   const stretches = [];
@@ -58,8 +61,10 @@ export function drawHistory(lanes, model) {
   }
   /** @param {(typeof columns)[number]} column */
   const point = ({ at, left }) => `${(width * (1 - (now - at) / span)).toFixed(1)} ${(height * (1 - left / top)).toFixed(1)}`;
+  // The last band also has the targets that have gone since.
+  const bands = [...lanes.filter(({ key }) => key !== othersKey), { key: othersKey, colour: "colour-none" }];
   chart.replaceChildren(
-    ...lanes.map(({ key, colour }) => {
+    ...bands.map(({ key, colour }) => {
       const outlines = stretches.map((stretch) => {
         if (key !== othersKey && sum(stretch, ({ rates }) => rates.get(key) ?? 0) === 0) return "";
         const upper = stretch.map(point);

@@ -21,7 +21,7 @@ function shardOf(shard) {
   return make("div", "shard",
     make("span", "", shard.deployment, make("span", "quiet", ` on ${shard.pool}`)),
     make("span", "replicas", ...squares),
-    make("span", "", counts.join(", ") || `${count(shard.planned)} planned`),
+    make("span", "", counts.join(", ") || (shard.planned > 0 ? `${count(shard.planned)} planned` : "none")),
     trouble ? make("p", "warn", trouble) : "",
   );
 }

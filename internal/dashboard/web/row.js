@@ -32,6 +32,12 @@ function firstTokenOf({ first_token_seconds: seconds, slo_first_token_seconds: s
   return lines(seconds > slo ? make("span", "bad", `${duration(seconds)}, over SLO`) : duration(seconds), bar);
 }
 
+/** @param {Target} target */
+const priceOf = (target) => [
+  make("div", "", `$${price(target.price.input)}`, make("span", "quiet", " in")),
+  make("div", "", `$${price(target.price.output)}`, make("span", "quiet", " out")),
+];
+
 /** One lane's line in the table. It lasts as long as the lane, so that its buttons keep the focus. */
 export class Row {
   element = make("tr");
@@ -39,7 +45,7 @@ export class Row {
   #share = this.#cell("share");
   #state = this.#cell("state");
   #firstToken = this.#cell("detail", "First token");
-  #price = this.#cell("detail", "$ in / out");
+  #price = this.#cell("detail", "Per million");
   #load = this.#cell("detail", "In flight");
   #switches = this.#cell("demo-only try");
 
@@ -70,7 +76,7 @@ export class Row {
     show(this.#name, ...lines(target.backend, about.join(" · ")));
     show(this.#state, ...stateOf(target));
     show(this.#firstToken, ...firstTokenOf(target));
-    show(this.#price, ...lines(`${price(target.price.input)} / ${price(target.price.output)}`, "per million"));
+    show(this.#price, ...priceOf(target));
     const load = view.blind ? "–" : count(target.in_flight) + (target.limit ? ` of ${count(target.limit)}` : "");
     show(this.#load, ...lines(load, target.replicas ? plural(target.replicas, "replica") : ""));
     arrange(this.#switches, "demo" in document.body.dataset ? [switchesOf(target.backend)] : []);

@@ -1,6 +1,6 @@
 /** @import { Status, Target } from "../answers.js" */
 import { arrange, byID, find, show } from "./dom.js";
-import { drawFlow } from "./flow.js";
+import { drawFlow, settleFlow } from "./flow.js";
 import { drawHistory, remember } from "./history.js";
 import { chooseLanes } from "./lanes.js";
 import { Row } from "./row.js";
@@ -80,4 +80,7 @@ byID("more").addEventListener("click", () => {
   room += moreRows;
   draw();
 });
-addEventListener("resize", draw);
+addEventListener("resize", () => {
+  draw();
+  settleFlow();
+});
