@@ -200,7 +200,10 @@ func (a *attempt) release(note func(ticketWriter)) {
 	if !r.released {
 		r.released = true
 		out := a.out.reset(0).answer(responseHeaders)
-		out.header(wire.RetryHeader, wire.RetryNo)
+		// Envoy's own stamp on a 200 earns no retry.
+		if r.status != http.StatusOK {
+			out.header(wire.RetryHeader, wire.RetryNo)
+		}
 		out.header(wire.ModelHeader, a.servedModel())
 		send(out)
 	}
@@ -226,6 +229,9 @@ func (a *attempt) runOn(note func(ticketWriter)) {
 // finishSettled lets a reply through whose outcome has been settled here.
 func (a *attempt) finishSettled() {
 	a.countRequest(a.outcome != llm.Success)
+	if !a.reply.released {
+		a.reply.heldChunks = 0 // The end of the gRPC stream lets them all through, for less than their answers would cost.
+	}
 	a.release(func(ticket ticketWriter) { ticket.flag(wire.TicketOpen, false) })
 	a.done = true
 }

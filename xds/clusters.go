@@ -3,7 +3,6 @@ package xds
 import (
 	"cmp"
 	"net"
-	"strings"
 	"time"
 
 	clusterv3 "github.com/envoyproxy/go-control-plane/envoy/config/cluster/v3"
@@ -105,6 +104,11 @@ func (b *builder) extprocAddresses() []string {
 	return b.config.Gateway.Extproc
 }
 
+func needsDNS(address string) bool {
+	socket := addressOf(address).GetSocketAddress()
+	return socket != nil && net.ParseIP(socket.GetAddress()) == nil
+}
+
 // addExtprocs finds a dead replica by outlier detection, and a frozen one by health checks and pings.
 func (b *builder) addExtprocs(to *upstreams) {
 	cluster := newCluster(extprocCluster)
@@ -162,7 +166,7 @@ func (b *builder) addExtprocs(to *upstreams) {
 			ValidationContextType:          verifyWith(&tlsv3.SdsSecretConfig{Name: wire.PeerCASecret}, hosts...),
 		}})
 	}
-	if first := b.extprocAddresses()[0]; strings.HasPrefix(first, "unix:") || net.ParseIP(hosts[0]) != nil {
+	if !needsDNS(b.extprocAddresses()[0]) {
 		to.addByEDS(cluster, endpoints...)
 		return
 	}

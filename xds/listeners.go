@@ -38,6 +38,7 @@ const (
 	queryFilter    = "query"
 	bufferFilter   = "buffer"
 	sieveFilter    = "sieve"
+	pickFilter     = "extproc"
 	lifetimeFilter = "lifetime"
 	readFilter     = "read_model"
 	renameFilter   = "rename_model"
@@ -95,8 +96,8 @@ func attemptListener() *listenerv3.Listener {
 	// A reply passes these from last to first.
 	manager := innerManager(attemptStage, attemptErrors(),
 		httpFilter(sieveFilter, &luav3.Lua{SourceCodes: map[string]*corev3.DataSource{sieveFilter: inline(envoy.SieveLua)}}),
-		httpFilter("extproc", pickingProcessor()),
-		httpFilter(lifetimeFilter, lifetimeProcessor()),
+		httpFilter(pickFilter, pickingProcessor()),
+		forStreams(lifetimeFilter, lifetimeProcessor()),
 	)
 	manager.AccessLog = accessLog()
 	return internalListener(manager)

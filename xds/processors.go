@@ -3,12 +3,18 @@ package xds
 import (
 	"time"
 
+	xdscorev3 "github.com/cncf/xds/go/xds/core/v3"
+	xdsmatcherv3 "github.com/cncf/xds/go/xds/type/matcher/v3"
 	accesslogv3 "github.com/envoyproxy/go-control-plane/envoy/config/accesslog/v3"
 	mutationrulesv3 "github.com/envoyproxy/go-control-plane/envoy/config/common/mutation_rules/v3"
 	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
 	grpcv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/access_loggers/grpc/v3"
+	matchingv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/common/matching/v3"
+	compositev3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/composite/v3"
 	extprocv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/ext_proc/v3"
+	hcmv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/network/http_connection_manager/v3"
 	matcherv3 "github.com/envoyproxy/go-control-plane/envoy/type/matcher/v3"
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
@@ -20,12 +26,13 @@ import (
 // Replicas are chosen by its hash, so the one that counted a stream at its pick goes on counting it.
 const affinityHeader = "x-tradewind-affinity"
 
+var affinity = []*corev3.HeaderValue{{Key: affinityHeader, Value: "%START_TIME(%9f)%"}}
+
 var ticketNamespace = &extprocv3.MetadataOptions_MetadataNamespaces{Untyped: []string{wire.Namespace}}
 
 func extprocService() *corev3.GrpcService {
 	return &corev3.GrpcService{
 		TargetSpecifier: &corev3.GrpcService_EnvoyGrpc_{EnvoyGrpc: &corev3.GrpcService_EnvoyGrpc{ClusterName: extprocCluster, SkipEnvoyHeaders: true}},
-		InitialMetadata: []*corev3.HeaderValue{{Key: affinityHeader, Value: "%START_TIME(%9f)%"}},
 	}
 }
 
@@ -43,37 +50,57 @@ func pickingProcessor() *extprocv3.ExternalProcessor {
 		},
 		MetadataOptions: &extprocv3.MetadataOptions{ReceivingNamespaces: ticketNamespace},
 		MutationRules:   &mutationrulesv3.HeaderMutationRules{AllowEnvoy: wrapperspb.Bool(true)},
-		ForwardRules: forwardOnly(
-			[]string{":path", ":method", ":status", wire.AttemptHeader, wire.AnthropicHeader, wire.RequestIDHeader},
-			append([]string{"x-tradewind-", "content-"}, llm.WaitHeaderPrefixes...),
-		),
+		// Each header that is sent costs as much as a small filter.
+		ForwardRules: forwardOnly([]string{
+			":path", ":method", ":status", "content-length", "content-type", "content-encoding",
+			wire.RequestIDHeader, wire.AttemptHeader, wire.TenantHeader, wire.ElapsedHeader, wire.RetryHeader, wire.TriedHeader,
+			wire.ScopeHeader, wire.PriorityHeader, wire.SessionHeader, wire.ArrivalHeader, wire.AnthropicHeader,
+		}, llm.WaitHeaderPrefixes),
 	}
 }
 
-// lifetimeProcessor does nothing but on the routes that switch it on with watchLifetime.
+// pickWithAffinity is for the routes of an Envoy that has several extprocs to choose from.
+func pickWithAffinity() *extprocv3.ExtProcPerRoute {
+	return &extprocv3.ExtProcPerRoute{Override: &extprocv3.ExtProcPerRoute_Overrides{
+		Overrides: &extprocv3.ExtProcOverrides{GrpcInitialMetadata: affinity},
+	}}
+}
+
+// lifetimeProcessor asks for trailers, which never come, to keep the gRPC stream open as long as the reply.
 func lifetimeProcessor() *extprocv3.ExternalProcessor {
+	service := extprocService()
+	service.InitialMetadata = affinity
 	return &extprocv3.ExternalProcessor{
-		GrpcService:          extprocService(),
+		GrpcService:          service,
 		StatPrefix:           lifetimeFilter,
 		FailureModeAllow:     true,
 		ObservabilityMode:    true,
 		DeferredCloseTimeout: durationpb.New(time.Millisecond),
 		ProcessingMode: &extprocv3.ProcessingMode{
-			RequestHeaderMode: extprocv3.ProcessingMode_SKIP, ResponseHeaderMode: extprocv3.ProcessingMode_SKIP,
+			RequestHeaderMode:  extprocv3.ProcessingMode_SKIP,
+			ResponseHeaderMode: extprocv3.ProcessingMode_SEND, ResponseTrailerMode: extprocv3.ProcessingMode_SEND,
 		},
 		MetadataOptions: &extprocv3.MetadataOptions{ForwardingNamespaces: ticketNamespace},
 		ForwardRules:    forwardOnly([]string{":status"}, nil),
 	}
 }
 
-// watchLifetime asks for trailers, which never come, to keep the gRPC stream open as long as the reply.
-func watchLifetime() *extprocv3.ExtProcPerRoute {
-	return &extprocv3.ExtProcPerRoute{Override: &extprocv3.ExtProcPerRoute_Overrides{Overrides: &extprocv3.ExtProcOverrides{
-		ProcessingMode: &extprocv3.ProcessingMode{
-			RequestHeaderMode:  extprocv3.ProcessingMode_SKIP,
-			ResponseHeaderMode: extprocv3.ProcessingMode_SEND, ResponseTrailerMode: extprocv3.ProcessingMode_SEND,
-		},
-	}}}
+// forStreams makes a filter only once the pick has marked a stream. An ext_proc filter is costly to make, even if idle.
+func forStreams(name string, filter proto.Message) *hcmv3.HttpFilter {
+	run := xdsExtension(name, &compositev3.ExecuteFilterAction{TypedConfig: extension(name, filter)})
+	return httpFilter(name, &matchingv3.ExtensionWithMatcher{
+		ExtensionConfig: extension("composite", &compositev3.Composite{}),
+		XdsMatcher: &xdsmatcherv3.Matcher{MatcherType: &xdsmatcherv3.Matcher_MatcherTree_{MatcherTree: &xdsmatcherv3.Matcher_MatcherTree{
+			Input: xdsExtension("idle", &matcherv3.HttpRequestHeaderMatchInput{HeaderName: wire.IdleHeader}),
+			TreeType: &xdsmatcherv3.Matcher_MatcherTree_PrefixMatchMap{PrefixMatchMap: &xdsmatcherv3.Matcher_MatcherTree_MatchMap{
+				Map: map[string]*xdsmatcherv3.Matcher_OnMatch{wire.IdlePrefix: {OnMatch: &xdsmatcherv3.Matcher_OnMatch_Action{Action: run}}},
+			}},
+		}}},
+	})
+}
+
+func xdsExtension(name string, config proto.Message) *xdscorev3.TypedExtensionConfig {
+	return &xdscorev3.TypedExtensionConfig{Name: name, TypedConfig: pack(config)}
 }
 
 func forwardOnly(names, prefixes []string) *extprocv3.HeaderForwardingRules {

@@ -18,6 +18,9 @@ import (
 // attemptRoutes follow the extproc's pick, and hand an attempt without one to the fallback stage.
 func (b *builder) attemptRoutes() *routev3.RouteConfiguration {
 	host := b.virtualHost(attemptStage, "*")
+	if addresses := b.extprocAddresses(); len(addresses) > 1 || needsDNS(addresses[0]) {
+		host.TypedPerFilterConfig = map[string]*anypb.Any{pickFilter: pack(pickWithAffinity())}
+	}
 	for _, idle := range b.idleTimeouts() {
 		host.Routes = append(host.Routes, streamRoute(headerIs(wire.IdleHeader, exact(wire.IdleValue(idle))), idle))
 	}
@@ -63,10 +66,7 @@ func pickedRoute(headers ...*routev3.HeaderMatcher) *routev3.Route {
 func streamRoute(header *routev3.HeaderMatcher, idle time.Duration) *routev3.Route {
 	route := pickedRoute(header)
 	route.GetRoute().IdleTimeout = durationpb.New(idle)
-	route.TypedPerFilterConfig = map[string]*anypb.Any{
-		sieveFilter:    pack(&luav3.LuaPerRoute{Override: runSieve}),
-		lifetimeFilter: pack(watchLifetime()),
-	}
+	route.TypedPerFilterConfig = map[string]*anypb.Any{sieveFilter: pack(&luav3.LuaPerRoute{Override: runSieve})}
 	return route
 }
 

@@ -88,8 +88,11 @@ const (
 	LogInterval = 50 * time.Millisecond
 )
 
+// IdlePrefix starts every IdleValue.
+const IdlePrefix = "for "
+
 // IdleValue is IdleHeader's value for an idle timeout.
-func IdleValue(idle time.Duration) string { return idle.String() }
+func IdleValue(idle time.Duration) string { return IdlePrefix + idle.String() }
 
 // OwnReplyDetails is the response code detail of a reply that the extproc made.
 const OwnReplyDetails = "tradewind_reply"
