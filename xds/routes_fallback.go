@@ -1,7 +1,6 @@
 package xds
 
 import (
-	"fmt"
 	"maps"
 	"net/http"
 	"regexp"
@@ -11,99 +10,56 @@ import (
 	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
 	routev3 "github.com/envoyproxy/go-control-plane/envoy/config/route/v3"
 	matcherv3 "github.com/envoyproxy/go-control-plane/envoy/type/matcher/v3"
-	"google.golang.org/protobuf/types/known/anypb"
-	"google.golang.org/protobuf/types/known/wrapperspb"
 
 	"tradewind/internal/llm"
 	"tradewind/internal/routing"
 	"tradewind/internal/wire"
 )
 
-// modelField is where read_model.lua leaves the name that it found.
-const modelField = "model"
+// read_model.lua leaves these in the metadata. It sets foundField if the body names a model, modelField only if the
+// tenant may use that model, and barredPrefix plus the name of each fallback model that the tenant may not use.
+const (
+	foundField   = "first"
+	modelField   = "model"
+	barredPrefix = "barred "
+)
 
-// fallbackRoutes serve while no extproc does. Each distinct access gets a virtual host, and read_model.lua looks
-// up which one a tenant and its scope header lead to.
-func (b *builder) fallbackRoutes() *routev3.RouteConfiguration {
-	_, unknownTenant := b.record.AccessOf("no such tenant", "")
-	hosts := []*routev3.VirtualHost{b.virtualHost(fallbackStage, "*")}
-	hosts[0].Routes = []*routev3.Route{refuse(anyPath(), unknownTenant)}
-
-	hostNames := map[string]string{}
-	hostFor := func(access routing.Access, capped bool, refusal *llm.Error) string {
-		key := fmt.Sprintf("%q %t %v", access, capped, refusal)
-		if hostNames[key] == "" {
-			name := fmt.Sprintf("access-%d", len(hosts))
-			host := b.virtualHost(name, name)
-			if refusal != nil {
-				host.Routes = []*routev3.Route{refuse(anyPath(), refusal)}
-			} else {
-				host.Routes = b.routesWithin(access, capped)
-			}
-			hostNames[key], hosts = name, append(hosts, host)
-		}
-		return hostNames[key]
-	}
-
-	tenants := slices.Sorted(maps.Keys(b.record.Tenants))
-	if len(tenants) == 0 {
-		tenants = []string{""}
-	}
-	lookup := map[string]any{}
-	for _, tenant := range tenants {
-		byScope := map[string]any{"invalid": hostFor(routing.Access{}, false, routing.ErrInvalidScope)}
-		for _, scope := range append([]routing.Scope{""}, routing.Scopes...) {
-			access, refusal := b.record.AccessOf(tenant, string(scope))
-			byScope["scope "+string(scope)] = hostFor(access, b.config.Tenants[tenant].Budget.Caps(), refusal)
-		}
-		lookup["tenant "+tenant] = byScope
-	}
-	return &routev3.RouteConfiguration{
-		Name: fallbackStage, VirtualHosts: hosts,
-		TypedPerFilterConfig:           map[string]*anypb.Any{readFilter: pack(luaContext(lookup)), bufferFilter: bufferUpTo(b.innerBodyLimit())},
-		MaxDirectResponseBodySizeBytes: wrapperspb.UInt32(64 << 20),
-	}
-}
-
+// routesWithin are those of every tenant with one scope and compliance.
 func (b *builder) routesWithin(access routing.Access, capped bool) []*routev3.Route {
-	names := b.record.ModelNames(access)
-	routes := []*routev3.Route{
-		respond(methodAt(http.MethodGet, llm.ModelsPath, headerPresent(wire.AnthropicHeader)), http.StatusOK, string(llm.ModelList(llm.Anthropic, names))),
-		respond(methodAt(http.MethodGet, llm.ModelsPath), http.StatusOK, string(llm.ModelList(llm.OpenAI, names))),
-	}
-	for _, route := range routes {
-		route.ResponseHeadersToAdd = []*corev3.HeaderValueOption{setHeader("content-type", "application/json")}
-	}
+	routes := unservedRoutes()
 	if capped {
-		routes = append(routes, refuseCapped(postTo(llm.AllEndpoints, nil)))
+		return append(routes, refuseCapped(anyPath()))
 	}
-
 	for _, name := range slices.Sorted(maps.Keys(b.record.Models)) {
-		if model := b.record.Models[name]; model.Name.Exact() && access.AllowsModel(name) {
-			routes = append(routes, b.modelRoutes(access, model, named(model.Name))...)
+		if model := b.record.Models[name]; model.Name.Exact() {
+			routes = append(routes, b.modelRoutes(access, model)...)
 		}
 	}
 	for _, model := range b.record.Patterns() {
-		if len(access.Models) == 0 {
-			routes = append(routes, b.modelRoutes(access, model, named(model.Name))...)
-		}
-		for _, allowed := range access.Models {
-			if !allowed.Exact() || model.Name.Matches(string(allowed)) {
-				routes = append(routes, b.modelRoutes(access, model, append(named(model.Name), named(allowed)...))...)
-			}
-		}
+		routes = append(routes, b.modelRoutes(access, model)...)
 	}
-
-	oneModel := anyPath(headerIs(":method", exact(http.MethodGet)), headerIs(":path", prefix(llm.ModelsPath+"/")))
 	return append(routes,
-		refuse(oneModel, llm.Errorf(http.StatusServiceUnavailable, llm.CodeGateway,
-			"One model can't be looked up while no extproc is running. GET /v1/models still lists yours.")),
-		refuse(postTo(llm.AllEndpoints, named("*")), llm.Errorf(http.StatusNotFound, llm.CodeUnknownModel,
+		refuse(callTo(llm.AllEndpoints, fieldPresent(foundField)), llm.Errorf(http.StatusNotFound, llm.CodeUnknownModel,
 			"The model does not exist or you may not use it. GET /v1/models lists yours.")),
-		refuse(postTo(llm.AllEndpoints, nil), llm.Errorf(http.StatusBadRequest, llm.CodeInvalidBody,
+		refuse(anyPath(), llm.Errorf(http.StatusBadRequest, llm.CodeInvalidBody,
 			`The request body must be a JSON object with exactly one top-level "model" field, which holds a name.`)),
-		refuse(anyPath(), llm.ErrUnknownPath),
 	)
+}
+
+// unservedRoutes refuse all but a POST to an endpoint, so that the many routes after them need not test for one.
+func unservedRoutes() []*routev3.Route {
+	var noEndpoint []*routev3.HeaderMatcher
+	for endpoint := range llm.NumEndpoints {
+		noEndpoint = append(noEndpoint, headerIsNot(":path", exact(endpoint.Path())), headerIsNot(":path", prefix(endpoint.Path()+"?")))
+	}
+	return []*routev3.Route{
+		refuse(methodAt(http.MethodGet, llm.ModelsPath), llm.Errorf(http.StatusServiceUnavailable, llm.CodeGateway,
+			"This tenant's models can't be listed while no extproc is running. They can still be called.")),
+		refuse(anyPath(headerIs(":method", exact(http.MethodGet)), headerIs(":path", prefix(llm.ModelsPath+"/"))),
+			llm.Errorf(http.StatusServiceUnavailable, llm.CodeGateway, "One model can't be looked up while no extproc is running. GET /v1/models still lists yours.")),
+		refuse(anyPath(headerIsNot(":method", exact(http.MethodPost))), llm.ErrUnknownPath),
+		refuse(anyPath(noEndpoint...), llm.ErrUnknownPath),
+	}
 }
 
 // refuseCapped answers a request under a cap, since Envoy can't know what is spent. The stamp earns another attempt,
@@ -131,18 +87,25 @@ func named(pattern routing.Pattern) (matchers []*matcherv3.MetadataMatcher) {
 	add(start, prefix)
 	add(middle, contains)
 	add(end, suffix)
-	return append(matchers, ticketField(modelField, &matcherv3.ValueMatcher{MatchPattern: &matcherv3.ValueMatcher_PresentMatch{PresentMatch: true}}))
+	return append(matchers, fieldPresent(modelField)...)
 }
 
-func postTo(endpoints llm.EndpointSet, model []*matcherv3.MetadataMatcher, headers ...*routev3.HeaderMatcher) *routev3.RouteMatch {
+func fieldPresent(name string) []*matcherv3.MetadataMatcher {
+	return []*matcherv3.MetadataMatcher{ticketField(name, &matcherv3.ValueMatcher{MatchPattern: &matcherv3.ValueMatcher_PresentMatch{PresentMatch: true}})}
+}
+
+// callTo is for a route that comes after unservedRoutes. Envoy compiles each route's expression, so most have none.
+func callTo(endpoints llm.EndpointSet, metadata []*matcherv3.MetadataMatcher, headers ...*routev3.HeaderMatcher) *routev3.RouteMatch {
+	match := anyPath(headers...)
+	if match.DynamicMetadata = metadata; endpoints == llm.AllEndpoints {
+		return match
+	}
 	var suffixes []string
 	for endpoint := range llm.NumEndpoints {
 		if endpoints.Has(endpoint) {
 			suffixes = append(suffixes, regexp.QuoteMeta(endpoint.Suffix()))
 		}
 	}
-	match := methodAt(http.MethodPost, "", headers...)
 	match.PathSpecifier = &routev3.RouteMatch_SafeRegex{SafeRegex: regex(llm.BasePath + "(?:" + strings.Join(suffixes, "|") + ")").GetSafeRegex()}
-	match.DynamicMetadata = model
 	return match
 }

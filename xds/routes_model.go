@@ -24,12 +24,16 @@ type allowedSet struct {
 	refusal llm.Error
 }
 
-func (b *builder) allowedSets(access routing.Access, model *routing.Model) (sets []allowedSet) {
+func allowedSets(access routing.Access, model, fallback *routing.Model) (sets []allowedSet) {
 	all := model.Targets
-	if fallback := b.record.FallbackOf(model, access); fallback != nil && !fallback.Budget.Caps() {
+	if fallback != nil {
 		all = slices.Concat(all, fallback.Targets)
 	}
 	for endpoint := range llm.NumEndpoints {
+		if endpoint > 0 && !slices.ContainsFunc(all, func(t *routing.Target) bool { return t.Backend.Endpoints != llm.AllEndpoints }) {
+			sets[0].endpoints = llm.AllEndpoints
+			break
+		}
 		set := allowedSet{targets: slices.DeleteFunc(slices.Clone(all), func(t *routing.Target) bool { return !access.Allows(t, endpoint) })}
 		if len(set.targets) == 0 {
 			set.refusal = *(&routing.Request{Access: access, Model: model, Endpoint: endpoint}).NoBackend()
@@ -45,24 +49,34 @@ func (b *builder) allowedSets(access routing.Access, model *routing.Model) (sets
 	return sets
 }
 
-// modelRoutes are one model's fallback routes within one access.
-func (b *builder) modelRoutes(access routing.Access, model *routing.Model, name []*matcherv3.MetadataMatcher) (routes []*routev3.Route) {
+// modelRoutes are one model's fallback routes within one scope and compliance.
+func (b *builder) modelRoutes(access routing.Access, model *routing.Model) []*routev3.Route {
+	name, fallback := named(model.Name), b.record.FallbackOf(model, access)
 	if model.Budget.Caps() {
-		return []*routev3.Route{refuseCapped(postTo(llm.AllEndpoints, name))}
+		return []*routev3.Route{refuseCapped(callTo(llm.AllEndpoints, name))}
 	}
-	for _, set := range b.allowedSets(access, model) {
+	alone := allowedSets(access, model, nil)
+	if fallback == nil || fallback.Budget.Caps() {
+		return b.setRoutes(alone, model, name)
+	}
+	barred := slices.Concat(name, fieldPresent(barredPrefix+model.Fallback))
+	return append(b.setRoutes(alone, model, barred), b.setRoutes(allowedSets(access, model, fallback), model, name)...)
+}
+
+func (b *builder) setRoutes(sets []allowedSet, model *routing.Model, name []*matcherv3.MetadataMatcher) (routes []*routev3.Route) {
+	for _, set := range sets {
 		if len(set.targets) == 0 {
-			routes = append(routes, refuse(postTo(set.endpoints, name), &set.refusal))
+			routes = append(routes, refuse(callTo(set.endpoints, name), &set.refusal))
 			continue
 		}
 		// A second draw could hit the same dead backend, so a later attempt takes the first target not yet tried.
 		for _, target := range set.targets[:min(len(set.targets), b.record.Attempts)] {
 			if len(set.targets) > 1 {
 				untried := headerIsNot(wire.TriedHeader, contains(target.ID))
-				routes = append(routes, weightedRoute(postTo(set.endpoints, name, untried), model, []*routing.Target{target}))
+				routes = append(routes, weightedRoute(callTo(set.endpoints, name, untried), model, []*routing.Target{target}))
 			}
 		}
-		routes = append(routes, weightedRoute(postTo(set.endpoints, name), model, firstChoices(model, set.targets)))
+		routes = append(routes, weightedRoute(callTo(set.endpoints, name), model, firstChoices(model, set.targets)))
 	}
 	return routes
 }

@@ -1,5 +1,5 @@
--- Runs only while no extproc answers. It finds the top-level "model" field, and looks up the set of routes that
--- xds made for this tenant and scope header. The routes decide the rest.
+-- Runs only while no extproc answers. It finds the top-level "model" field, and looks up the tenant's models, and
+-- the set of routes that xds made for it and its scope header. The routes decide the rest.
 
 local MAX_NAME = 256
 local ESCAPE_LENGTH = #"\\u0000"
@@ -87,23 +87,38 @@ local function locate(body)
   if after_space(body, at + 1) > #body then return first, last end
 end
 
+-- A pattern is an exact name, or what a name must start with, contain and end with.
+local function fits_any(patterns, name)
+  for _, pattern in ipairs(patterns) do
+    if pattern == name or type(pattern) == "table" and name:sub(1, #pattern[1]) == pattern[1]
+      and name:find(pattern[2], 1, true) and name:sub(#name - #pattern[3] + 1) == pattern[3] then
+      return true
+    end
+  end
+  return false
+end
+
 function envoy_on_request(handle)
   local buffer = handle:body()
   local body = buffer and buffer:getBytes(0, buffer:length()) or ""
+  local headers, tables = handle:headers(), handle:filterContext()
+  local tenant = tables:get("tenant " .. (headers:get("x-tradewind-tenant") or ""))
+  if not tenant then return end
+  local access = tables:get(tenant)
+
   local first, last = locate(body)
   local name = first and unquote(body, first, last, MAX_NAME * ESCAPE_LENGTH)
   if name and is_name(name) then
     local metadata = handle:streamInfo():dynamicMetadata()
-    metadata:set("tradewind", "model", name)
     metadata:set("tradewind", "first", first)
     metadata:set("tradewind", "last", last)
+    for _, fallback in ipairs(access.models and tables:get("fallbacks") or {}) do
+      if not fits_any(access.models, fallback) then metadata:set("tradewind", "barred " .. fallback, true) end
+    end
+    if not access.models or fits_any(access.models, name) then metadata:set("tradewind", "model", name) end
   end
 
-  local headers = handle:headers()
-  local routes = handle:filterContext():get("tenant " .. (headers:get("x-tradewind-tenant") or ""))
-  if routes then
-    local scope = (headers:get("x-tradewind-scope") or ""):upper()
-    headers:replace(":authority", routes["scope " .. scope] or routes.invalid)
-  end
+  local hosts = tables:get(headers:get(":method") == "GET" and access.lists or access.calls)
+  headers:replace(":authority", hosts["scope " .. (headers:get("x-tradewind-scope") or ""):upper()] or hosts.invalid)
   handle:clearRouteCache()
 end
