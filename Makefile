@@ -46,8 +46,11 @@ savings: ## Simulate the default strategy against its rivals on the traces under
 replay: ## Check the simulator against real Envoy, extprocs and Redis, in about four minutes
 	scripts/with-servers $(GO_TEST) -tags replay -v -run '^TestReplay' ./internal/e2e
 
-bench: ## Measure added latency and CPU beside plain Envoy (flags in ARGS)
-	$(MEASURE) -tags bench -timeout 2h $(ARGS)
+bench: ## Measure CPU, latency and memory beside plain Envoy, and beside the peer with ARGS="-peer FILE"
+	$(MEASURE) -tags bench -timeout 2h -run Overhead $(ARGS)
+
+bench-crowd: ## Hold 5,000 streams, and send forty 30 MB uploads at once
+	$(MEASURE) -tags bench -timeout 30m -run Crowd $(ARGS)
 
 chaos: ## Break backends and the gateway's own parts under load, for about 17 minutes (flags in ARGS)
 	$(MEASURE) -tags chaos -timeout 2h $(ARGS)

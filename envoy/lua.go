@@ -5,8 +5,6 @@ import _ "embed"
 
 // The Lua that the xds server puts into Envoy's filters. Each file says what it is for.
 var (
-	//go:embed lua/sieve.lua
-	SieveLua string
 	//go:embed lua/tried.lua
 	TriedLua string
 	//go:embed lua/trust.lua

@@ -89,5 +89,5 @@ func (a *attempt) writeTicket(ticket ticketWriter) {
 	ticket.flag(wire.TicketStream, true)
 	a.handover = a.service.handovers.offer(call)
 	ticket.number(wire.TicketCall, float64(a.handover))
-	ticket.sieveOrders(call.Endpoint, a.askedUsage)
+	ticket.number(wire.TicketSieve, float64(llm.SieveNumber(call.Endpoint, a.askedUsage)))
 }

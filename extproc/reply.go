@@ -222,16 +222,22 @@ func (a *attempt) servedModel() string {
 
 // runOn lets a stream through and leaves the rest of it to Envoy, and its outcome to the access log.
 func (a *attempt) runOn(note func(ticketWriter)) {
-	a.release(note)
-	a.runsOn, a.done = true, true
+	a.leave(note)
+	a.runsOn = true
 }
 
 // finishSettled lets a reply through whose outcome has been settled here.
 func (a *attempt) finishSettled() {
 	a.countRequest(a.outcome != llm.Success)
+	a.leave(func(ticket ticketWriter) { ticket.flag(wire.TicketOpen, false) })
+}
+
+// leave is release for the last time. If the headers' answer can carry the note, the chunks get none: the end of
+// the gRPC stream lets them all through, for less.
+func (a *attempt) leave(note func(ticketWriter)) {
 	if !a.reply.released {
-		a.reply.heldChunks = 0 // The end of the gRPC stream lets them all through, for less than their answers would cost.
+		a.reply.heldChunks = 0
 	}
-	a.release(func(ticket ticketWriter) { ticket.flag(wire.TicketOpen, false) })
+	a.release(note)
 	a.done = true
 }

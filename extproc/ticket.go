@@ -4,10 +4,7 @@ import (
 	"math"
 
 	"google.golang.org/protobuf/encoding/protowire"
-	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/types/known/structpb"
 
-	"tradewind/internal/llm"
 	"tradewind/internal/spend"
 	"tradewind/internal/wire"
 )
@@ -64,25 +61,3 @@ func (t ticketWriter) bill(bill *spend.Bill) {
 	t.out.data = bill.AppendTo(t.out.data)
 	t.out.end(3)
 }
-
-func (t ticketWriter) sieveOrders(endpoint llm.Endpoint, hideUsage bool) {
-	t.begin(wire.TicketSieve)
-	t.out.data = append(t.out.data, encodedOrders[endpoint][hideUsage]...)
-	t.out.end(2)
-}
-
-var encodedOrders = func() (encoded [llm.NumEndpoints]map[bool][]byte) {
-	for endpoint := range llm.NumEndpoints {
-		encoded[endpoint] = map[bool][]byte{}
-		for _, hide := range []bool{false, true} {
-			orders, err := structpb.NewValue(llm.SieveOrders(endpoint, hide))
-			if err == nil {
-				encoded[endpoint][hide], err = proto.Marshal(orders)
-			}
-			if err != nil {
-				panic(err)
-			}
-		}
-	}
-	return encoded
-}()

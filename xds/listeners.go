@@ -95,7 +95,7 @@ func (b *builder) frontListener() *listenerv3.Listener {
 func attemptListener() *listenerv3.Listener {
 	// A reply passes these from last to first.
 	manager := innerManager(attemptStage, attemptErrors(),
-		httpFilter(sieveFilter, &luav3.Lua{SourceCodes: map[string]*corev3.DataSource{sieveFilter: inline(envoy.SieveLua)}}),
+		httpFilter(sieveFilter, &luav3.Lua{SourceCodes: map[string]*corev3.DataSource{sieveFilter: inline(envoy.SieveLua())}}),
 		httpFilter(pickFilter, pickingProcessor()),
 		forStreams(lifetimeFilter, lifetimeProcessor()),
 	)

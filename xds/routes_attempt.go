@@ -32,7 +32,7 @@ func (b *builder) attemptRoutes() *routev3.RouteConfiguration {
 	for endpoint := range llm.NumEndpoints {
 		if endpoint.Streams() {
 			route := unpickedRoute(methodAt(http.MethodPost, endpoint.Path()))
-			sieve := luaContext(map[string]any{wire.TicketSieve: llm.SieveOrders(endpoint, false)})
+			sieve := luaContext(map[string]any{wire.TicketSieve: llm.SieveNumber(endpoint, false)})
 			sieve.Override = runSieve
 			route.TypedPerFilterConfig = map[string]*anypb.Any{sieveFilter: pack(sieve)}
 			host.Routes = append(host.Routes, route)

@@ -3,6 +3,7 @@
 -- gateway asked for, and appends an error event to a stream that ends cleanly but unfinished.
 -- Only plain finds are used, because a pattern can take quadratic time on a long line.
 
+local ORDERS = { --[[orders]] } -- Go fills these in, by number.
 local PIECE = 4096 -- bytes set aside after a marker
 local LONG_LINE = 8192 -- a longer line is scanned in parts
 local KEPT_USAGES = 3 -- the first, which may alone count the prompt, and the last two
@@ -36,7 +37,7 @@ local function scan(sieve, text, to)
     first = find_valued(text, sieve.orders.keep, first + 1, to)
   end
   local note, notes = sieve.orders.note, sieve.notes
-  first = note and find_valued(text, note, 1, to)
+  first = note ~= "" and find_valued(text, note, 1, to)
   while first do
     if #notes == KEPT_NOTES then table.remove(notes, 1) end
     notes[#notes + 1], sieve.changed = text:sub(first, first + NOTE - 1), true
@@ -99,7 +100,7 @@ local function sift(handle, sieve, chunk)
   local text = sieve.carry == "" and fresh or sieve.carry .. fresh
   local settled = settled_length(text, #sieve.carry)
   local usage_at = scan(sieve, text, settled)
-  if sieve.orders.hide then
+  if sieve.hides then
     -- The start of a line is held back, since the line may turn out to be the one to drop.
     local passed = settled == #text and text or text:sub(1, settled)
     local was_dropping = sieve.drop_blank_line
@@ -119,7 +120,7 @@ local function conclude(handle, sieve, chunk)
   local finished = line_is_whole and next(sieve.endings) ~= nil
   if sieve.changed or not finished then publish(handle, sieve, finished) end
 
-  local extra = sieve.orders.hide and rest or ""
+  local extra = sieve.hides and rest or ""
   if not finished then extra = extra .. (rest == "" and "" or "\n\n") .. sieve.orders.unfinished end
   if extra ~= "" then chunk:setBytes(chunk:getBytes(0, chunk:length()) .. extra) end
 end
@@ -131,11 +132,12 @@ function envoy_on_response(handle)
     return
   end
   local ticket = handle:streamInfo():dynamicMetadata():get("tradewind")
-  local orders = ticket and ticket.sieve or handle:filterContext():get("sieve")
+  local orders = ORDERS[ticket and ticket.sieve or handle:filterContext():get("sieve")]
   if not orders then return end
   headers:remove("content-length")
 
-  local sieve, last_chunk = { orders = orders, carry = "", notes = {}, usages = {}, endings = {} }, nil
+  local sieve = { orders = orders, hides = #orders.hide > 0, carry = "", notes = {}, usages = {}, endings = {} }
+  local last_chunk
   for chunk in handle:bodyChunks() do
     sift(handle, sieve, chunk)
     last_chunk = chunk

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -24,6 +25,28 @@ func cpuTime(t *testing.T, pid int) time.Duration {
 		t.Fatalf("reading the CPU time of process %d: %v", pid, err)
 	}
 	return time.Duration(spent.Nano())
+}
+
+// watchMemory returns a function that gives the sum of the processes' highest resident sizes from now on, in bytes.
+func watchMemory(t *testing.T, pids ...int) (peak func() int) {
+	const resetPeak = "5"
+	for _, pid := range pids {
+		if err := os.WriteFile(fmt.Sprintf("/proc/%d/clear_refs", pid), []byte(resetPeak), 0); err != nil {
+			t.Fatal(err)
+		}
+	}
+	return func() (sum int) {
+		for _, pid := range pids {
+			status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+			_, rest, _ := strings.Cut(string(status), "VmHWM:")
+			var kib int
+			if _, scanErr := fmt.Sscan(rest, &kib); err != nil || scanErr != nil {
+				t.Fatalf("reading the memory of process %d: %v", pid, errors.Join(err, scanErr))
+			}
+			sum += kib << 10
+		}
+		return sum
+	}
 }
 
 // pin puts the measured processes on one core, and this one, with its clients and backend, on the others.

@@ -15,3 +15,5 @@ func cpuTime(t *testing.T, _ int) time.Duration {
 }
 
 func pin(t *testing.T, _ ...int) { t.Fatal(needsLinux) }
+
+func watchMemory(*testing.T, ...int) func() int { return func() int { return 0 } }

@@ -17,13 +17,17 @@ import (
 )
 
 var (
-	runs       = flag.Int("runs", 5, "runs of each case on each side")
-	runTime    = flag.Duration("run-time", 2*time.Second, "how long each run starts requests")
+	runs       = flag.Int("runs", 9, "runs of each case on each side")
+	runTime    = flag.Duration("run-time", time.Second, "how long each run starts requests")
 	caseFilter = flag.String("cases", "", "regular expression that picks cases by name, such as '^1 KB' or 'streams'")
+	peer       = flag.String("peer", "", "`file` of Envoy AI Gateway's extproc, to measure beside ours")
 	profile    = flag.String("profile", "", "`file` for the extproc's CPU profile over the cases, taken after the measured runs")
 )
 
 const (
+	plainName, ourName = "Plain Envoy", "Tradewind"
+	oneCore            = "GOMAXPROCS=1"
+
 	answerTokens  = 200
 	chunkInterval = 20 * time.Millisecond
 	plainClients  = 16
@@ -67,7 +71,9 @@ func benchCases(t *testing.T) []benchCase {
 		{"512 KB", ask(512<<10, ""), plainClients, true},
 		{"200 chunks, 40 streams", ask(1<<10, paced), 40, false},
 		{"200 chunks, 400 streams", ask(1<<10, paced), 400, false},
-		{"First token of streams", ask(1<<10, brief), 0, true},
+		{"Stream, 1 KB", ask(1<<10, brief), 0, true},
+		{"Stream, 32 KB", ask(32<<10, brief), 0, true},
+		{"Stream, 512 KB", ask(512<<10, brief), 0, true},
 	}, func(c benchCase) bool { return !filter.MatchString(c.name) })
 	if len(cases) == 0 || *runs < 1 {
 		t.Fatal("-cases and -runs leave nothing to measure")
@@ -83,11 +89,18 @@ type side struct {
 	envoy, extproc int
 }
 
-func TestOverhead(t *testing.T) {
-	cases, backend := benchCases(t), benchAnswer.start(t)
-	g := rig.Start(t, rig.Options{
-		Redis: testbed.StartRedis(t),
-		Env:   []string{"TENANT_KEY=tenant-key", "BACKEND_KEY=backend-key", "GOMAXPROCS=1"},
+func (s side) processes() []int {
+	if s.extproc == 0 {
+		return []int{s.envoy}
+	}
+	return []int{s.envoy, s.extproc}
+}
+
+// startMeasured runs a gateway with every feature on that a request can meet.
+func startMeasured(t *testing.T, backend *rig.Backend) *rig.Gateway {
+	return rig.Start(t, rig.Options{
+		Redis: testbed.StartRedis(t), EnvoyLogLevel: "error",
+		Env: []string{"TENANT_KEY=tenant-key", "BACKEND_KEY=backend-key", oneCore},
 		Config: fmt.Sprintf(`
 backends:
   a: {url: %[1]q, api_key: {env: BACKEND_KEY}}
@@ -99,51 +112,71 @@ models:
     - {backend: b, model: served-by-b, price: {input: 0.20, output: 0.50}}
 tenants: {bench: {api_keys: [{env: TENANT_KEY}]}}`, backend.URL),
 	})
-	baseline := startPlainEnvoy(t, false, backend)
-	plain := side{"Plain Envoy", baseline.Client, baseline.envoy.PID(), 0}
-	gateway := side{"Tradewind", g.Client, g.Envoy.PID(), g.Extprocs[0].PID()}
-	pin(t, plain.envoy, gateway.envoy, gateway.extproc)
+}
+
+func expectNoFallback(t *testing.T, g *rig.Gateway) {
+	if fallbacks := g.Envoy.Stat(`^cluster\.` + wire.FallbackCluster + `\.upstream_rq_total$`); fallbacks > 0 {
+		t.Fatalf("%d attempts went by the fallback, so the figures are not the extproc's", fallbacks)
+	}
+}
+
+func TestOverhead(t *testing.T) {
+	cases, backend := benchCases(t), benchAnswer.start(t)
+	g, baseline := startMeasured(t, backend), startPlainEnvoy(t, false, backend)
+	sides := []side{{plainName, baseline.Client, baseline.envoy.PID(), 0}, {ourName, g.Client, g.Envoy.PID(), g.Extprocs[0].PID()}}
+	if *peer != "" {
+		sides = append(sides, startPeer(t, *peer, backend))
+	}
+	var measured []int
+	for _, s := range sides {
+		measured = append(measured, s.processes()...)
+	}
+	pin(t, measured...)
 
 	var costs, latencies []comparison
 	for _, c := range cases {
 		if c.clients > 0 {
-			costs = append(costs, compare(t, c, plain, gateway, side.measureCPU))
+			costs = append(costs, compare(t, c, sides, side.measureCPU))
 		}
 		if c.timed {
-			latencies = append(latencies, compare(t, c, plain, gateway, side.measureLatency))
+			latencies = append(latencies, compare(t, c, sides, side.measureLatency))
 		}
 	}
-	if fallbacks := g.Envoy.Stat(`^cluster\.` + wire.FallbackCluster + `\.upstream_rq_total$`); fallbacks > 0 {
-		t.Fatalf("%d attempts went by the fallback, so the figures are not the extproc's", fallbacks)
-	}
-	printCosts(costs)
-	printLatencies(latencies)
+	expectNoFallback(t, g)
+	printCosts(t, costs)
+	printMemory(costs)
+	printLatencies(t, latencies)
 	if *profile != "" {
 		saveProfile(t, g, cases)
 	}
 }
 
 // sample is one run's figures. The CPU times are per request.
-type sample struct{ envoy, extproc, median, p99 time.Duration }
-
-type comparison struct {
-	name           string
-	plain, gateway []sample
+type sample struct {
+	envoy, extproc, median, p99 time.Duration
+	// memory is the most bytes that the side's processes had resident.
+	memory int
 }
 
-// compare takes the sides in turn and swaps their order at each run, so that a drift in the machine's speed falls on both.
-func compare(t *testing.T, c benchCase, plain, gateway side, measure func(side, *testing.T, benchCase) sample) comparison {
-	samples, order := map[string][]sample{}, []side{plain, gateway}
-	for _, s := range order {
+type comparison struct {
+	name string
+	// samples is keyed by the side's name.
+	samples map[string][]sample
+}
+
+// compare takes the sides in turn and rotates their order at each run, so that a drift in the machine's speed falls on all.
+func compare(t *testing.T, c benchCase, sides []side, measure func(side, *testing.T, benchCase) sample) comparison {
+	samples := map[string][]sample{}
+	for _, s := range sides {
 		s.drive(t, c.call, max(c.clients, 1), *runTime/4) // This opens the connections and grows the heaps.
 	}
-	for range *runs {
-		for _, s := range order {
+	for run := range *runs {
+		for turn := range sides {
+			s := sides[(run+turn)%len(sides)]
 			samples[s.name] = append(samples[s.name], measure(s, t, c))
 		}
-		slices.Reverse(order)
 	}
-	return comparison{c.name, samples[plain.name], samples[gateway.name]}
+	return comparison{c.name, samples}
 }
 
 // drive fails the test unless every reply is whole and took one attempt.
@@ -170,10 +203,11 @@ func (s side) measureCPU(t *testing.T, c benchCase) sample {
 		}
 		return cpuTime(t, s.envoy), extproc
 	}
+	peak := watchMemory(t, s.processes()...)
 	envoyBefore, extprocBefore := spent()
 	requests := time.Duration(len(s.drive(t, c.call, c.clients, *runTime)))
 	envoy, extproc := spent()
-	return sample{envoy: (envoy - envoyBefore) / requests, extproc: (extproc - extprocBefore) / requests}
+	return sample{envoy: (envoy - envoyBefore) / requests, extproc: (extproc - extprocBefore) / requests, memory: peak()}
 }
 
 func (s side) measureLatency(t *testing.T, c benchCase) sample {

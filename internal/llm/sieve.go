@@ -2,29 +2,51 @@ package llm
 
 import (
 	"bytes"
+	"iter"
 	"net/http"
 	"slices"
 
 	"github.com/tidwall/gjson"
 )
 
-// SieveOrders tells the sieve in Envoy, which knows no API, what to look for in one stream. A marker counts only
+// SieveOrders tell the sieve in Envoy, which knows no API, what to look for in one stream. A marker counts only
 // where a value other than null or "" follows it. Every marker ends in a bare quote or holds a line break, so
 // text that a model writes, which is escaped, does not look like one.
-func SieveOrders(endpoint Endpoint, hideUsage bool) map[string]any {
-	cut := Errorf(http.StatusBadGateway, CodeBackendFailed, "The backend ended the stream before the answer was finished.")
-	var finish []any
-	for _, marker := range slices.Concat(endings[endpoint].finished, endings[endpoint].failed) {
-		finish = append(finish, marker)
-	}
-	orders := map[string]any{"keep": usageMarker, "finish": finish, "unfinished": cut.Event(endpoint)}
-	if endpoint == Responses {
-		orders["note"] = encryptedKey + ":"
-	}
+type SieveOrders struct {
+	// Keep marks usage, and Note, unless it is empty, state that a follow-up may name.
+	Keep, Note string
+	// Finish marks an end, good or bad. Hide marks a usage line that is to be dropped.
+	Finish, Hide []string
+	// Unfinished is appended to a stream that had no end.
+	Unfinished string
+}
+
+// SieveNumber is a stream's key in AllSieveOrders.
+func SieveNumber(endpoint Endpoint, hideUsage bool) int {
 	if hideUsage {
-		orders["hide"] = []any{`"choices":[]`, `"choices": []`, `"choices":null`}
+		return int(NumEndpoints + endpoint)
 	}
-	return orders
+	return int(endpoint)
+}
+
+// AllSieveOrders yields the orders for every kind of stream, by number.
+func AllSieveOrders() iter.Seq2[int, SieveOrders] {
+	cut := Errorf(http.StatusBadGateway, CodeBackendFailed, "The backend ended the stream before the answer was finished.")
+	return func(yield func(int, SieveOrders) bool) {
+		for endpoint := range NumEndpoints {
+			orders := SieveOrders{
+				Keep: usageMarker, Finish: slices.Concat(endings[endpoint].finished, endings[endpoint].failed), Unfinished: cut.Event(endpoint),
+			}
+			if endpoint == Responses {
+				orders.Note = encryptedKey + ":"
+			}
+			hiding := orders
+			hiding.Hide = []string{`"choices":[]`, `"choices": []`, `"choices":null`}
+			if !yield(SieveNumber(endpoint, false), orders) || !yield(SieveNumber(endpoint, true), hiding) {
+				return
+			}
+		}
+	}
 }
 
 type ending struct{ finished, failed []string }

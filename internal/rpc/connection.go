@@ -36,6 +36,8 @@ var errProtocol = errors.New("the caller does not speak gRPC")
 type connection struct {
 	server *Server
 	socket net.Conn
+	// link reads and writes socket.
+	link   io.ReadWriter
 	framer *http2.Framer
 
 	// These belong to the reading goroutine.
@@ -59,8 +61,9 @@ type connection struct {
 }
 
 func newConnection(server *Server, socket net.Conn) *connection {
+	link := quietly(socket)
 	c := &connection{
-		server: server, socket: socket, out: bufio.NewWriterSize(socket, writeSize), streams: map[uint32]*Stream{},
+		server: server, socket: socket, link: link, out: bufio.NewWriterSize(link, writeSize), streams: map[uint32]*Stream{},
 		room: firstWindow, streamRoom: firstWindow, frameRoom: firstFrameSize,
 	}
 	c.in, c.encoder = bufio.NewReaderSize(c, readSize), hpack.NewEncoder(&c.block)
@@ -79,7 +82,7 @@ func (c *connection) Read(into []byte) (int, error) {
 	c.mu.Lock()
 	c.handling = false
 	c.unlock()
-	size, err := c.socket.Read(into)
+	size, err := c.link.Read(into)
 	c.mu.Lock()
 	c.handling = true
 	c.mu.Unlock()

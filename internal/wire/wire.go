@@ -59,7 +59,8 @@ const (
 	TicketBill = "bill"
 	// TicketStream says that the client asked for a stream.
 	TicketStream = "stream"
-	TicketSieve  = "sieve"
+	// TicketSieve is an llm.SieveNumber.
+	TicketSieve = "sieve"
 	// TicketFirstToken is the time to the first token, in seconds.
 	TicketFirstToken = "first_token"
 	// TicketPreamble and TicketEventSize are an llm.StreamShape.

@@ -1,0 +1,31 @@
+package envoy
+
+import (
+	_ "embed"
+	"fmt"
+	"strings"
+
+	"tradewind/internal/llm"
+)
+
+//go:embed lua/sieve.lua
+var sieveLua string
+
+// SieveLua is the sieve with every set of orders in it, so that a ticket need only give the number of one.
+func SieveLua() string {
+	var table strings.Builder
+	for number, orders := range llm.AllSieveOrders() {
+		// Go and Lua quote these ASCII texts alike.
+		fmt.Fprintf(&table, "[%d] = { keep = %q, note = %q, finish = %s, hide = %s, unfinished = %q },\n",
+			number, orders.Keep, orders.Note, luaList(orders.Finish), luaList(orders.Hide), orders.Unfinished)
+	}
+	return strings.Replace(sieveLua, "--[[orders]]", table.String(), 1)
+}
+
+func luaList(texts []string) string {
+	list := "{"
+	for _, text := range texts {
+		list += fmt.Sprintf("%q,", text)
+	}
+	return list + "}"
+}
