@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"tradewind/internal/fleet"
 	"tradewind/internal/status"
 )
 
@@ -47,26 +48,33 @@ func newStatusCommand() *cobra.Command {
 }
 
 func showStatus(call adminCall, out io.Writer) error {
-	var fleet status.Status
-	if err := call.Get(call.cmd.Context(), "status", nil, &fleet); err != nil {
+	var seen status.Status
+	if err := call.Get(call.cmd.Context(), "status", nil, &seen); err != nil {
 		return err
 	}
-	strays := strayOverrides(&fleet)
+	strays := strayOverrides(&seen)
+	var only []status.Target
 	if len(call.args) > 0 {
-		if fleet.Targets = targetsOf(&fleet, call.args[0]); len(fleet.Targets) == 0 {
+		if only = targetsOf(&seen, call.args[0]); only == nil {
 			return fmt.Errorf("the config has no model %q; tradewind status shows them all", call.args[0])
 		}
+		seen.Targets = only
 	}
 	if call.asJSON {
-		return printJSON(out, fleet)
+		return printJSON(out, seen)
 	}
-	printTargets(out, &fleet)
-	printParts(out, &fleet, strays)
+	var plan fleet.Report
+	if err := call.Get(call.cmd.Context(), "plan", nil, &plan); err != nil {
+		return err
+	}
+	printTargets(out, &seen)
+	printDeployments(out, &plan, only)
+	printParts(out, &seen, strays)
 	return nil
 }
 
-func targetsOf(fleet *status.Status, model string) (targets []status.Target) {
-	for _, t := range fleet.Targets {
+func targetsOf(seen *status.Status, model string) (targets []status.Target) {
+	for _, t := range seen.Targets {
 		if t.Model == model {
 			targets = append(targets, t)
 		}
