@@ -21,12 +21,12 @@ func startWithEverything(t *testing.T) *rig.Gateway {
 	g := rig.Start(t, rig.Options{Redis: testbed.StartRedis(t), Env: keysOf("acme"), Config: fmt.Sprintf(`
 gateway: {region: paris}
 regions: {paris: {scope: EUROPE}}
-backends: {broke: {url: %q}, sound: {url: %q}}
+backends: {broke: {url: %q}, sound: {url: %q}, spare: {url: %[2]q}}
 models:
   m: {strategy: ordered, targets: [{backend: broke, price: {input: 1, output: 2}}, {backend: sound, price: {input: 3, output: 4}}]}
   lost: {targets: [{backend: broke, price: {input: 1, output: 2}}]}
   own: {targets: [{deployment: oss, price: {input: 0, output: 0}}]}
-  "any-*": {targets: [{backend: sound, price: {input: 3, output: 4}}]}
+  "any-*": {targets: [{backend: sound, price: {input: 3, output: 4}}, {backend: spare, price: {input: 3, output: 4}}]}
 tenants: {acme: {api_keys: [{env: KEY_acme}], budget: {usd: 100, per: month}}}
 pools: {rack: {region: paris, accelerator: H100, gpus: 16, price_per_gpu_hour: 2, driver: {endpoints: {oss: [%q]}}}}
 deployments: {oss: {replicas: 3, accelerators: {H100: 8}}}`, broke.URL, sound.URL, sound.Address)})

@@ -72,13 +72,13 @@ func TestAnswersFitTheOpenAPIFile(t *testing.T) {
 	for _, line := range []string{
 		`get /v1/endpoints`, `get /v1/canary`, `get /v1/why?id=none`, `get /v1/explain?model=m`, `get /v1/cost?by=`,
 		`post /v1/weight {"backend":"sound","model":"m","weight":2}`,
-		`post /v1/disable {"backend":"broke","for":"1h"}`, `post /v1/drain {"backend":"broke"}`,
+		`post /v1/disable {"backend":"broke","for":"1h"}`, `post /v1/drain {"backend":"spare","rate":0.5}`,
 		`post /v1/canary/start {"model":"m","strategy":"argmin"}`, `get /v1/canary?model=m`, `post /v1/canary/abort {}`,
 		`post /v1/endpoints/register {"deployment":"oss","pool":"rack","address":"` + spare + `"}`, `get /v1/endpoints`,
 		`get /v1/status`, `get /v1/events?limit=50&after=0&since=1h`, `get /v1/explain?model=m&tenant=acme&input_tokens=5`, `get /v1/why?id=retried`,
 		`get /v1/cost?by=tenant,model&since=1h`, `get /v1/budgets`, `get /v1/plan`,
 		`post /v1/enable {"backend":"broke"}`, `post /v1/endpoints/remove {"address":"` + spare + `"}`,
-		`post /v1/plan/forget {"deployment":"oss","pool":"rack"}`, `post /v1/enable {"backend":"nonesuch"} !`,
+		`post /v1/plan/forget {"deployment":"oss","pool":"rack"} !`, `post /v1/enable {"backend":"nonesuch"} !`,
 	} {
 		// A ! marks a call that is refused.
 		words := append(strings.Fields(line), "", "")
