@@ -1,4 +1,4 @@
-FROM golang:1.26-alpine AS build
+FROM golang:1.27-alpine AS build
 WORKDIR /src
 # Dependencies get a layer of their own, so that a change to the source downloads nothing.
 COPY go.mod go.sum ./

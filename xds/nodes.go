@@ -90,14 +90,14 @@ func (s *Server) onOpen(ctx context.Context, stream int64, _ string) error {
 	return nil
 }
 
-func (s *Server) onClose(stream int64, _ *corev3.Node) {
+func (s *Server) onClose(_ context.Context, stream int64, _ *corev3.Node) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	delete(s.nodes, stream)
 	s.announce()
 }
 
-func (s *Server) onRequest(stream int64, request *discoveryv3.DiscoveryRequest) error {
+func (s *Server) onRequest(_ context.Context, stream int64, request *discoveryv3.DiscoveryRequest) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	n, kind := s.nodes[stream], request.GetTypeUrl()
