@@ -1,4 +1,4 @@
-# The gateway with each part in a container of its own, over three mock clouds. See docs/compose.md.
+# The gateway with each part in a container of its own, over three mock clouds and a placed deployment. See docs/compose.md.
 #
 #   docker compose up --wait
 name: tradewind
@@ -97,6 +97,9 @@ services:
       aurora: {condition: service_healthy}
       borealis: {condition: service_healthy}
       cirrus: {condition: service_healthy}
+      gpu-virginia: {condition: service_healthy}
+      gpu-frankfurt: {condition: service_healthy}
+      gpu-tokyo: {condition: service_healthy}
     healthcheck: *admin-health
 
   redis:
@@ -118,6 +121,17 @@ services:
   cirrus:
     <<: *cloud
     command: mock --listen :8000 --name cirrus --first-token 120ms
+
+  # One machine in each pool. The plan uses two, and the third takes over when one stops.
+  gpu-virginia:
+    <<: *cloud
+    command: mock --listen :8000 --name gpu-virginia
+  gpu-frankfurt:
+    <<: *cloud
+    command: mock --listen :8000 --name gpu-frankfurt
+  gpu-tokyo:
+    <<: *cloud
+    command: mock --listen :8000 --name gpu-tokyo
 
   prometheus:
     <<: *service

@@ -95,6 +95,15 @@ func (s *composeStack) awaitQuery(query string) {
 	})
 }
 
+// awaitPlaced waits until a pool serves the placed deployment to a scope.
+func (s *composeStack) awaitPlaced(scope, pool string) {
+	s.t.Helper()
+	rig.Eventually(s.t, pool+" serves the deployment", func() bool {
+		reply := s.gateway.Stream("placed", "Authorization", "Bearer local-only-key", "x-tradewind-scope", scope)
+		return reply.Status == http.StatusOK && reply.Backend() == "oss@"+pool
+	})
+}
+
 func TestComposeStackServesThroughFailures(t *testing.T) {
 	s := startComposeStack(t)
 	s.expectStreams("aurora", "borealis", "cirrus")
@@ -103,7 +112,7 @@ func TestComposeStackServesThroughFailures(t *testing.T) {
 	rig.Expect(t, s.admin.Do(http.MethodGet, "/v1/status", ""), http.StatusUnauthorized)
 	rig.Expect(t, s.admin.Do(http.MethodGet, "/v1/status", "", "Authorization", "Bearer local-only-admin-token"), http.StatusOK)
 	s.awaitQuery(`sum(tradewind_state_shared) == 2`)
-	s.awaitQuery(`sum(tradewind_probe_backend_up) == 3`)
+	s.awaitQuery(`sum(tradewind_probe_backend_up{backend!~"oss@.*"}) == 3`)
 	s.awaitQuery(`sum(tradewind_attempts_total{outcome="success"}) == 21`)
 	// Envoy's fallback would give the same answers if it couldn't reach the extprocs.
 	s.awaitQuery(`sum(tradewind_fallback_attempts_total) == 0`)
@@ -114,4 +123,10 @@ func TestComposeStackServesThroughFailures(t *testing.T) {
 
 	s.compose("start", "aurora", "extproc-1")
 	rig.Eventually(t, "the restarted cloud serves", func() bool { return s.stream("x-tradewind-scope", "us").Status == http.StatusOK })
+
+	s.awaitPlaced("us", "virginia")
+	s.awaitPlaced("europe", "frankfurt")
+	s.awaitQuery(`tradewind_replicas{phase="ready"} == 2`)
+	s.compose("stop", "gpu-virginia")
+	s.awaitPlaced("apac", "tokyo")
 }

@@ -18,7 +18,17 @@ backends:
   borealis: {url: "http://borealis:8000/v1", region: eu-frankfurt}
   cirrus: {url: "http://cirrus:8000/v1", region: ap-tokyo}
 
+x-pool: &pool {accelerator: H100, gpus: 8}
+pools:
+  virginia: {<<: *pool, region: us-virginia, price_per_gpu_hour: 2.50, driver: {endpoints: {oss: "gpu-virginia:8000"}, lost_after: 10s}}
+  frankfurt: {<<: *pool, region: eu-frankfurt, price_per_gpu_hour: 2.90, driver: {endpoints: {oss: "gpu-frankfurt:8000"}, lost_after: 10s}}
+  tokyo: {<<: *pool, region: ap-tokyo, price_per_gpu_hour: 4.20, driver: {endpoints: {oss: "gpu-tokyo:8000"}, lost_after: 10s}}
+deployments:
+  oss: {replicas: 2, accelerators: {H100: 8}}
+
 models:
+  placed:
+    targets: [{deployment: oss, max_concurrency: 32}]
   demo:
     targets:
       - {backend: aurora, price: {input: 0.10, output: 0.40}}
