@@ -3,6 +3,7 @@ package spend
 import (
 	"context"
 	"log/slog"
+	"maps"
 	"sync"
 	"time"
 
@@ -55,13 +56,21 @@ type Keeper struct {
 	unsaved map[Hour]bool
 	// closed moves only while the store answers, so that no hour is closed before its last spend could be read.
 	closed Hour
+	// windows spare each statement a pass over the month.
+	windows map[routing.Period]*window
+}
+
+// window is the spend in the closed hours from first up to end.
+type window struct {
+	first, end Hour
+	spending
 }
 
 // OpenKeeper reads the checkpoints, and catches up with the store if that answers.
 func OpenKeeper(ctx context.Context, o KeeperOptions) (*Keeper, error) {
 	k := &Keeper{
 		KeeperOptions: o, restated: make(chan struct{}, 1), board: board{store: o.Store, self: o.Name, members: map[string]*member{}},
-		ledger: ledger{}, unsaved: map[Hour]bool{}, closed: HourOf(o.Clock().Add(-closeAfter)),
+		ledger: ledger{}, unsaved: map[Hour]bool{}, closed: HourOf(o.Clock().Add(-closeAfter)), windows: map[routing.Period]*window{},
 	}
 	if err := k.restore(); err != nil {
 		return nil, err
@@ -102,7 +111,7 @@ func (k *Keeper) Charge(bill *Bill, ending *Ending) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	hour, update := HourOf(k.Clock()), ledger{}
-	update.put(hour, k.Name, sheet{bill.Line: k.ledger.sheetOf(hour, k.Name)[bill.Line].plus(totals)})
+	update.put(hour, k.Name, k.ledger.sheetOf(hour, k.Name).plus(sheet{bill.Line: totals}.pack()))
 	k.merge(update)
 }
 
@@ -110,6 +119,7 @@ func (k *Keeper) Charge(bill *Bill, ending *Ending) {
 func (k *Keeper) merge(other ledger) {
 	for _, hour := range k.ledger.merge(other) {
 		if k.unsaved[hour] = true; hour < k.closed {
+			maps.DeleteFunc(k.windows, func(_ routing.Period, w *window) bool { return w.first <= hour && hour < w.end })
 			k.restate()
 		}
 	}
@@ -129,16 +139,28 @@ func (k *Keeper) Statement(record *routing.Record) routing.Statement {
 	defer k.mu.Unlock()
 	now := k.Clock()
 	statement := routing.Statement{At: now, Closed: k.closed.Start(), Balances: map[routing.Account]routing.Balance{}}
-	closed, open := map[routing.Period]amounts{}, map[routing.Period]amounts{}
+	open := map[routing.Period]spending{}
 	for id, budget := range budgets {
 		per := budget.Per
-		if closed[per] == nil {
+		if _, summed := open[per]; !summed {
 			first, end := HourOf(per.Start(now)), HourOf(per.End(now))
-			closed[per], open[per] = k.ledger.spentIn(first, min(k.closed, end)), k.ledger.spentIn(max(first, k.closed), end)
+			k.moveWindow(per, first, max(first, min(k.closed, end)))
+			open[per] = k.ledger.sumInto(newSpending(), max(first, k.closed), end)
 		}
-		statement.Balances[id] = routing.Balance{Closed: int64(closed[per][id]), Total: int64(plus(closed[per][id], open[per][id]))}
+		closed := k.windows[per].of(id)
+		statement.Balances[id] = routing.Balance{Closed: int64(closed), Total: int64(plus(closed, open[per].of(id)))}
 	}
 	return statement
+}
+
+// moveWindow needs mu held.
+func (k *Keeper) moveWindow(per routing.Period, first, end Hour) {
+	w := k.windows[per]
+	if w == nil || w.first != first || w.end > end {
+		w = &window{first, first, newSpending()}
+	}
+	k.ledger.sumInto(w.spending, w.end, end)
+	w.end, k.windows[per] = end, w
 }
 
 // trade reports whether the board could be read. The collector reports an outage.

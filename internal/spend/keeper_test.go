@@ -105,9 +105,14 @@ func TestSpendEndsWithTheRetention(t *testing.T) {
 
 func TestDamageIsNotTakenForSpendOrForNone(t *testing.T) {
 	f, folder := newFleet(t, "2027-01-10 10:00:00", ample), t.TempDir()
+	whole := sheet{{Tenant: "t"}: {colAttempts: 1, colCost: 9}}.pack()
+	negative := sheet{{Tenant: "t"}: {colAttempts: -1, colCost: 9}}.pack()
+	postOf := func(format int, folded packed) string {
+		return string(encode(post{Format: format, Pages: ledger{HourOf(f.now): {Folded: folded}}}))
+	}
 	for member, post := range map[string]string{
-		"text": "?", "null": `{"format":1,"pages":{"499882":null}}`, "newer": `{"format":2,"pages":{"499882":{"folded":{"t b m":[1,0,0,0,0,0,9]}}}}`,
-		"negative": `{"format":1,"pages":{"499882":{"folded":{"t b m":[-1,0,0,0,0,0,9]}}}}`,
+		"text": "?", "null": `{"format":1,"pages":{"499882":null}}`, "newer": postOf(2, whole),
+		"negative": postOf(1, negative), "cut": postOf(1, whole[:len(whole)-1]), "repeated": postOf(1, whole+whole),
 	} {
 		_, _ = f.store.Exchange(t.Context(), "f", store.SpendBoard, member, []byte(post))
 	}

@@ -10,57 +10,50 @@ import (
 // page is all that is known of one hour.
 type page struct {
 	// Sheets is by writer.
-	Sheets map[string]sheet `json:"sheets,omitempty"`
+	Sheets map[string]packed `json:"sheets,omitempty"`
 	// Folded is a sum of sheets that have been dropped to save room. It is a floor under the sum of Sheets and is
 	// never added to it, because a dropped sheet may come back from another replica.
-	Folded sheet `json:"folded,omitempty"`
+	Folded packed `json:"folded,omitempty"`
 
 	// These are worked out when first asked for after a change.
-	accounts amounts
-	hash     []byte
+	sum  packed
+	hash []byte
 }
 
-// merge copies what it takes from other.
 func (p *page) merge(other *page) (changed bool) {
 	if other == nil {
 		return false
 	}
 	for writer, theirs := range other.Sheets {
-		if !p.Sheets[writer].covers(theirs) {
-			if p.Sheets[writer] == nil {
-				p.Sheets[writer] = sheet{}
-			}
-			changed = p.Sheets[writer].raise(theirs)
+		if raised := p.Sheets[writer].atLeast(theirs); raised != p.Sheets[writer] {
+			p.Sheets[writer], changed = raised, true
 		}
 	}
-	if changed = p.Folded.raise(other.Folded) || changed; changed {
-		p.accounts, p.hash = nil, nil
+	if raised := p.Folded.atLeast(other.Folded); raised != p.Folded {
+		p.Folded, changed = raised, true
+	}
+	if changed {
+		p.sum, p.hash = "", nil
 	}
 	return changed
 }
 
-func (p *page) total() sheet {
-	sum := sheet{}
-	for _, s := range p.Sheets {
-		sum.add(s)
+func (p *page) total() packed {
+	if p.sum == "" {
+		for _, s := range p.Sheets {
+			p.sum = p.sum.plus(s)
+		}
+		p.sum = p.sum.atLeast(p.Folded)
 	}
-	sum.raise(p.Folded)
-	return sum
+	return p.sum
 }
 
 func (p *page) fold() (changed bool) {
 	if len(p.Sheets) == 0 {
 		return false
 	}
-	p.Folded, p.Sheets, p.hash = p.total(), map[string]sheet{}, nil
+	p.Folded, p.Sheets, p.hash = p.total(), map[string]packed{}, nil
 	return true
-}
-
-func (p *page) byAccount() amounts {
-	if p.accounts == nil {
-		p.accounts = p.total().byAccount()
-	}
-	return p.accounts
 }
 
 func (p *page) digest() []byte {
@@ -74,12 +67,12 @@ func (p *page) digest() []byte {
 // ledger is spend by hour. Merging ledgers gives the same result in any order and any number of times.
 type ledger map[Hour]*page
 
-// merge copies what it takes from other, and returns the hours that changed.
+// merge returns the hours that changed.
 func (l ledger) merge(other ledger) (changed []Hour) {
 	for hour, theirs := range other {
 		ours := l[hour]
 		if ours == nil {
-			ours = &page{Sheets: map[string]sheet{}, Folded: sheet{}}
+			ours = &page{Sheets: map[string]packed{}}
 		}
 		if ours.merge(theirs) {
 			l[hour], changed = ours, append(changed, hour)
@@ -88,17 +81,17 @@ func (l ledger) merge(other ledger) (changed []Hour) {
 	return changed
 }
 
-// put shares s, and is for building a ledger that will only be merged or encoded.
-func (l ledger) put(hour Hour, writer string, s sheet) {
+// put is for building a ledger that will only be merged or encoded.
+func (l ledger) put(hour Hour, writer string, s packed) {
 	if l[hour] == nil {
-		l[hour] = &page{Sheets: map[string]sheet{}}
+		l[hour] = &page{Sheets: map[string]packed{}}
 	}
 	l[hour].Sheets[writer] = s
 }
 
-func (l ledger) sheetOf(hour Hour, writer string) sheet {
+func (l ledger) sheetOf(hour Hour, writer string) packed {
 	if l[hour] == nil {
-		return nil
+		return ""
 	}
 	return l[hour].Sheets[writer]
 }
@@ -107,12 +100,11 @@ func (l ledger) dropBefore(first Hour) {
 	maps.DeleteFunc(l, func(hour Hour, _ *page) bool { return hour < first })
 }
 
-// spentIn sums the hours from first up to, but not including, end.
-func (l ledger) spentIn(first, end Hour) amounts {
-	sums := amounts{}
+// sumInto adds the hours from first up to, but not including, end.
+func (l ledger) sumInto(sums spending, first, end Hour) spending {
 	for hour, p := range l {
 		if first <= hour && hour < end {
-			sums.add(p.byAccount())
+			sums.add(p.total())
 		}
 	}
 	return sums

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"flag"
-	"maps"
 	"math"
 	"os"
 	"testing"
@@ -31,10 +30,9 @@ func drawHistory(t *rapid.T) (truth ledger, copies []ledger) {
 		hour, writer := Hour(rapid.IntRange(0, 2).Draw(t, "hour")), rapid.SampledFrom([]string{"x", "y", "z"}).Draw(t, "writer")
 		line := Line{Tenant: rapid.SampledFrom([]string{"", "t"}).Draw(t, "tenant"), Backend: "b", Model: "a model"}
 		s := sheet{line: {colAttempts: 1, colCost: rapid.Int64Range(0, 1000).Draw(t, "cost")}}
-		s.add(truth.sheetOf(hour, writer))
-		truth.put(hour, writer, s)
+		truth.put(hour, writer, s.pack().plus(truth.sheetOf(hour, writer)))
 		snapshot := ledger{}
-		snapshot.put(hour, writer, s)
+		snapshot.put(hour, writer, truth.sheetOf(hour, writer))
 		copies = append(copies, snapshot)
 	}
 	return truth, copies
@@ -77,7 +75,7 @@ func TestFoldingNeverCountsTwice(t *testing.T) {
 		}
 		folding.merge(truth)
 		for hour, p := range truth {
-			if !maps.Equal(p.total(), folding[hour].total()) {
+			if p.total() != folding[hour].total() {
 				t.Fatalf("want %s, got %s", encode(truth), encode(folding))
 			}
 		}

@@ -38,6 +38,8 @@ type Meter struct {
 	accounts        map[routing.Account]*account
 	tenants, models map[string]*account
 	holds           map[uint64]hold
+	// periods are those of the budgets. Load replaces the map, and nothing changes it.
+	periods map[routing.Period]bool
 	// replicas counts this meter and the others that are applying caps.
 	replicas int
 	beat     uint64
@@ -59,6 +61,7 @@ func (m *Meter) Load(record *routing.Record) {
 	defer m.mu.Unlock()
 	now, accounts := m.clock(), map[routing.Account]*account{}
 	m.fleet, m.statement, m.tenants, m.models = record.Fleet, record.Statement, map[string]*account{}, map[string]*account{}
+	m.periods = map[routing.Period]bool{}
 	follow := func(into map[string]*account, name string, id routing.Account, budget routing.Budget) {
 		if !budget.IsSet() {
 			return
@@ -68,7 +71,7 @@ func (m *Meter) Load(record *routing.Record) {
 			a = &account{id: id}
 		}
 		a.follow(budget, &m.statement, now)
-		accounts[id], into[name] = a, a
+		accounts[id], into[name], m.periods[budget.Per] = a, a, true
 	}
 	for name, tenant := range record.Tenants {
 		follow(m.tenants, name, routing.TenantAccount(name), tenant.Budget)

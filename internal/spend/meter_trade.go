@@ -21,7 +21,10 @@ func (m *Meter) Trade(ctx context.Context) error { return m.trade(ctx, false) }
 func (m *Meter) trade(ctx context.Context, last bool) error {
 	m.trading.Lock()
 	defer m.trading.Unlock()
-	own, fleet := m.draft(last)
+	own, sheets, fleet := m.draft(last)
+	for hour, s := range sheets {
+		own.Pages.put(hour, m.board.self, s.pack())
+	}
 	if fleet == "" || last && len(own.Pages) == 0 {
 		return nil
 	}
@@ -45,14 +48,15 @@ func (m *Meter) trade(ctx context.Context, last bool) error {
 }
 
 // draft copies what is to be posted, so that no request waits while it is encoded.
-func (m *Meter) draft(last bool) (own post, fleet string) {
+func (m *Meter) draft(last bool) (own post, sheets map[Hour]sheet, fleet string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.hour = max(m.hour, HourOf(m.clock()))
 	m.expireHolds()
 	own = post{Format: postFormat, Hour: m.hour, Pages: ledger{}, InFlight: amounts{}}
+	sheets = map[Hour]sheet{}
 	for hour, s := range m.own {
-		own.Pages.put(hour, m.board.self, maps.Clone(s))
+		sheets[hour] = maps.Clone(s)
 	}
 	m.beat++
 	for id, a := range m.accounts {
@@ -63,20 +67,18 @@ func (m *Meter) draft(last bool) (own post, fleet string) {
 			own.Beat = m.beat
 		}
 	}
-	return own, m.fleet
+	return own, sheets, m.fleet
 }
 
 func (m *Meter) absorb(saved Hour, replicas int, inFlight amounts, shared bool) {
 	m.mu.Lock()
-	now, closed, anyBudget := m.clock(), HourOf(m.statement.Closed), len(m.accounts) > 0
+	now, closed, periods := m.clock(), HourOf(m.statement.Closed), m.periods
 	m.mu.Unlock()
 
 	m.open.dropBefore(max(closed, HourOf(now.Add(-Retention))))
-	open := map[routing.Period]amounts{}
-	if anyBudget {
-		for _, period := range routing.Periods {
-			open[period] = m.open.spentIn(HourOf(period.Start(now)), HourOf(period.End(now)))
-		}
+	open := map[routing.Period]spending{}
+	for period := range periods {
+		open[period] = m.open.sumInto(newSpending(), HourOf(period.Start(now)), HourOf(period.End(now)))
 	}
 
 	m.mu.Lock()
@@ -91,7 +93,7 @@ func (m *Meter) absorb(saved Hour, replicas int, inFlight amounts, shared bool) 
 	sameStatement := closed == HourOf(m.statement.Closed)
 	for id, a := range m.accounts {
 		if sameStatement {
-			a.learn(open[a.budget.Per][id], now)
+			a.learn(open[a.budget.Per].of(id), now)
 		}
 		if shared {
 			a.traded(inFlight[id])

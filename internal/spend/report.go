@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"net/url"
 	"slices"
 	"strconv"
@@ -96,55 +97,114 @@ func rowOf(t Totals) Row {
 	}
 }
 
-// group has a value for each of Dimensions, which is empty for those that were not asked for.
-type group [5]string
+// mostRows keeps an answer within the memory of xds and the patience of the command.
+const mostRows = 500_000
 
-// Report first reads the latest spend from the store.
+// group is the spend of the lines that are the same in what was asked for, within the day or hour from start.
+type group struct {
+	start  Hour
+	line   Line
+	totals Totals
+}
+
+// Report is Cost for a caller that takes no error.
 func (k *Keeper) Report(ctx context.Context, q Query) Report {
-	first := max(HourOf(q.Since), k.firstKept())
-	report := Report{Since: first.Start(), By: append([]string{}, q.By...), Rows: []Row{}}
-	if !k.trade(ctx) {
-		report.Warning = "Redis can't be reached, so the latest spend is missing."
+	report, err := k.Cost(ctx, q)
+	if err != nil {
+		report.Warning = err.Error()
 	}
-	var total Totals
-	groups := k.grouped(first, q.By)
-	order := make([]group, 0, len(groups))
-	for g, totals := range groups {
-		order, total = append(order, g), total.plus(totals)
-	}
-	slices.SortFunc(order, func(a, b group) int {
-		return cmp.Or(slices.Compare(a[3:], b[3:]), cmp.Compare(groups[b].Cost(), groups[a].Cost()), slices.Compare(a[:], b[:]))
-	})
-	for _, g := range order {
-		row := rowOf(groups[g])
-		row.Group = map[string]string{}
-		for _, name := range q.By {
-			row.Group[name] = g[slices.Index(Dimensions, name)]
-		}
-		report.Rows = append(report.Rows, row)
-	}
-	report.Total = rowOf(total)
 	return report
 }
 
-func (k *Keeper) grouped(first Hour, by []string) map[group]Totals {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	groups := map[group]Totals{}
-	for hour, p := range k.ledger {
-		if hour < first {
-			continue
+// Cost first reads the latest spend from the store. Its only error is a query that asks for too much.
+func (k *Keeper) Cost(ctx context.Context, q Query) (Report, error) {
+	first := max(HourOf(q.Since), k.firstKept())
+	report := Report{Since: first.Start(), By: append([]string{}, q.By...)}
+	if !k.trade(ctx) {
+		report.Warning = "Redis can't be reached, so the latest spend is missing."
+	}
+	groups, err := grouped(k.hoursFrom(first), q.By)
+	slices.SortFunc(groups, func(a, b *group) int {
+		if order := cmp.Or(cmp.Compare(a.start, b.start), cmp.Compare(b.totals.Cost(), a.totals.Cost())); order != 0 {
+			return order
 		}
-		date, instant := hour.date(), hour.Start().Format("2006-01-02T15:04Z")
-		for line, totals := range p.total() {
-			g := group{line.Tenant, line.Model, line.Backend, date, instant}
-			for i, name := range Dimensions {
-				if !slices.Contains(by, name) {
-					g[i] = ""
-				}
-			}
-			groups[g] = groups[g].plus(totals)
+		return cmp.Or(cmp.Compare(a.line.Tenant, b.line.Tenant), a.line.compare(b.line))
+	})
+	var total Totals
+	report.Rows = make([]Row, len(groups))
+	for i, g := range groups {
+		report.Rows[i], total = rowOf(g.totals), total.plus(g.totals)
+		report.Rows[i].Group = make(map[string]string, len(q.By))
+		for _, name := range q.By {
+			report.Rows[i].Group[name] = g.valueOf(name)
 		}
 	}
-	return groups
+	report.Total = rowOf(total)
+	return report, err
+}
+
+func (g *group) valueOf(dimension string) string {
+	switch dimension {
+	case "tenant":
+		return g.line.Tenant
+	case "model":
+		return g.line.Model
+	case "backend":
+		return g.line.Backend
+	case "day":
+		return g.start.date()
+	}
+	return g.start.Start().Format("2006-01-02T15:04Z")
+}
+
+func (k *Keeper) hoursFrom(first Hour) map[Hour]packed {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	hours := map[Hour]packed{}
+	for hour, p := range k.ledger {
+		if hour >= first {
+			hours[hour] = p.total()
+		}
+	}
+	return hours
+}
+
+func grouped(hours map[Hour]packed, by []string) (groups []*group, err error) {
+	byTenant, byModel, byBackend := slices.Contains(by, "tenant"), slices.Contains(by, "model"), slices.Contains(by, "backend")
+	var start Hour
+	current := map[Line]*group{}
+	for _, hour := range slices.Sorted(maps.Keys(hours)) {
+		before := start
+		if slices.Contains(by, "hour") {
+			start = hour
+		} else if slices.Contains(by, "day") {
+			start = hour.day()
+		}
+		if start != before {
+			clear(current)
+		}
+		var g *group
+		for line, totals := range hours[hour].rows {
+			line = Line{Tenant: only(line.Tenant, byTenant), Backend: only(line.Backend, byBackend), Model: only(line.Model, byModel)}
+			if g == nil || g.line != line {
+				g = current[line]
+			}
+			if g == nil {
+				g = &group{start: start, line: line}
+				current[line], groups = g, append(groups, g)
+			}
+			g.totals = g.totals.plus(*totals)
+		}
+		if len(groups) > mostRows {
+			return nil, fmt.Errorf("the answer would have over %d rows; group by less, or count from a later time", mostRows)
+		}
+	}
+	return groups, nil
+}
+
+func only(name string, wanted bool) string {
+	if wanted {
+		return name
+	}
+	return ""
 }

@@ -5,7 +5,6 @@
 package spend
 
 import (
-	"encoding/json"
 	"errors"
 	"math"
 	"strings"
@@ -52,16 +51,13 @@ func LineOf(tenant string, target *routing.Target) Line {
 	return Line{Tenant: tenant, Backend: target.BackendName, Model: string(target.Model.Name)}
 }
 
-// MarshalText lets a line be a key in JSON.
-func (l Line) MarshalText() ([]byte, error) { return l.appendLine(nil), nil }
-
 // appendLine puts the model last, since only its name may hold a space.
 func (l Line) appendLine(text []byte) []byte {
 	text = append(append(text, l.Tenant...), ' ')
 	return append(append(append(text, l.Backend...), ' '), l.Model...)
 }
 
-// UnmarshalText is the reverse of MarshalText.
+// UnmarshalText is the reverse of appendLine.
 func (l *Line) UnmarshalText(text []byte) error {
 	parts := strings.SplitN(string(text), " ", 3)
 	if len(parts) != 3 {
@@ -86,17 +82,6 @@ const (
 
 // Totals are the sums of one line.
 type Totals [numColumns]int64
-
-// UnmarshalJSON refuses negative totals, which no writer makes and no sum allows for.
-func (t *Totals) UnmarshalJSON(data []byte) error {
-	err := json.Unmarshal(data, (*[numColumns]int64)(t))
-	for _, total := range t {
-		if total < 0 {
-			return errors.New("a total of spend is negative")
-		}
-	}
-	return err
-}
 
 // Cost includes EstimatedCost.
 func (t Totals) Cost() Amount { return Amount(t[colCost]) }
@@ -132,25 +117,6 @@ func (s sheet) add(other sheet) {
 	}
 }
 
-// raise merges another copy of the same sheet.
-func (s sheet) raise(other sheet) (changed bool) {
-	for line, totals := range other {
-		if raised := s[line].atLeast(totals); raised != s[line] {
-			s[line], changed = raised, true
-		}
-	}
-	return changed
-}
-
-func (s sheet) covers(other sheet) bool {
-	for line, totals := range other {
-		if s[line].atLeast(totals) != s[line] {
-			return false
-		}
-	}
-	return true
-}
-
 // amounts is money by account.
 type amounts map[routing.Account]Amount
 
@@ -160,12 +126,21 @@ func (a amounts) add(other amounts) {
 	}
 }
 
-func (s sheet) byAccount() amounts {
-	sums := amounts{}
-	for line, totals := range s {
-		for _, account := range []routing.Account{routing.TenantAccount(line.Tenant), routing.ModelAccount(line.Model)} {
-			sums[account] = plus(sums[account], totals.Cost())
-		}
+// spending is what each tenant and each model has spent, by name.
+type spending struct{ tenants, models map[string]Amount }
+
+func newSpending() spending { return spending{map[string]Amount{}, map[string]Amount{}} }
+
+func (s spending) add(rows packed) {
+	for line, totals := range rows.rows {
+		s.tenants[line.Tenant] = plus(s.tenants[line.Tenant], totals.Cost())
+		s.models[line.Model] = plus(s.models[line.Model], totals.Cost())
 	}
-	return sums
+}
+
+func (s spending) of(account routing.Account) Amount {
+	if model, isModel := strings.CutPrefix(string(account), string(routing.ModelAccount(""))); isModel {
+		return s.models[model]
+	}
+	return s.tenants[strings.TrimPrefix(string(account), string(routing.TenantAccount("")))]
 }
