@@ -69,6 +69,8 @@ func guard(token func() string, next http.Handler) http.Handler {
 			writeError(w, http.StatusUnauthorized, "the admin token is missing or wrong")
 		case want == "" && !isLocal(r):
 			writeError(w, http.StatusForbidden, "without an admin token, only loopback is served")
+		case isCrossSite(r):
+			writeError(w, http.StatusForbidden, "a page from another site may not call this API")
 		default:
 			next.ServeHTTP(w, r)
 		}
