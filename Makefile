@@ -1,5 +1,5 @@
 .DEFAULT_GOAL := help
-.PHONY: help build demo test test-oldest test-long test-cassettes test-llama test-compose savings replay bench chaos soak lint
+.PHONY: help build release demo test test-oldest test-components test-release test-long test-cassettes test-llama test-compose savings placement replay bench bench-crowd scale chaos soak lint
 
 # Go's test cache can't see a change in Envoy, Redis or a binary that a test builds.
 GO_TEST := go test -count=1
@@ -12,6 +12,9 @@ help: ## List these targets
 build: ## Build bin/tradewind
 	CGO_ENABLED=0 go build -trimpath -o bin/tradewind .
 
+release: ## Write release archives and their checksums to dist/
+	scripts/release
+
 demo: build ## Run Envoy in front of three mock clouds (flags in ARGS)
 	bin/tradewind demo --download-envoy $(ARGS)
 
@@ -20,6 +23,13 @@ test: ## Run the tests on real Envoy and Redis, fetching whichever is missing
 
 test-oldest: ## Run the end-to-end tests on the oldest supported Envoy
 	scripts/with-servers --oldest-envoy $(GO_TEST) ./internal/e2e/...
+
+test-components: ## Test against real Kubernetes, gdnsd, promtool and Chromium, fetching whichever is missing
+	scripts/with-tools kubernetes gdnsd promtool chromium -- scripts/with-servers \
+		$(GO_TEST) -tags components -run Component ./internal/e2e ./internal/fleet
+
+test-release: ## Install from a release archive and from a git URL, and run the demo
+	scripts/with-servers $(GO_TEST) -tags release -timeout 30m -run Release ./internal/e2e
 
 test-long: ## Run the tests that take up to 40 minutes
 	scripts/with-servers $(GO_TEST) -tags long -timeout 40m -run Long ./internal/e2e

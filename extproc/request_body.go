@@ -5,6 +5,7 @@ import (
 
 	"tradewind/internal/llm"
 	"tradewind/internal/rpc"
+	"tradewind/internal/wire"
 )
 
 const (
@@ -32,6 +33,8 @@ func (a *attempt) admitBody() {
 		a.send(a.out.reset(0).answer(requestHeaders))
 		return
 	}
+	// If Envoy gave up waiting, the request would go by the fallback, past every limit and budget.
+	a.send(a.out.extendTimeout(wire.LongestHold))
 	a.aside(func(ctx context.Context) {
 		if bodies.Acquire(ctx, size) != nil {
 			return

@@ -38,6 +38,22 @@ func reshape(when *accesslogv3.AccessLogFilter, status int, code, message string
 }
 
 func frontErrors() []*hcmv3.ResponseMapper {
+	// The router sheds a request with the only 503 that has no flag, and the HTTP/1 codec with the only 500.
+	const shortOfMemory = "The gateway is short of memory for more requests, most likely from many large ones at once. Try again shortly."
+	unavailable := statusIs(http.StatusServiceUnavailable)
+	overloaded := func(when *accesslogv3.AccessLogFilter) []*hcmv3.ResponseMapper {
+		return mappers([]*corev3.HeaderValueOption{setHeader("retry-after", "1")},
+			[]localError{reshape(when, http.StatusServiceUnavailable, llm.CodeOverloaded, shortOfMemory)})
+	}
+	return slices.Concat(
+		overloaded(flagged("OM")),
+		mappers(nil, []localError{reshape(allOf(unavailable, flagged()), http.StatusServiceUnavailable, routeCode, localReplyBody)}),
+		overloaded(anyOf(unavailable, statusIs(http.StatusInternalServerError))),
+		callerErrors(),
+	)
+}
+
+func callerErrors() []*hcmv3.ResponseMapper {
 	return mappers(nil, append([]localError{
 		reshape(statusIs(http.StatusUnauthorized), http.StatusUnauthorized, llm.CodeInvalidKey,
 			"The API key is missing or unknown. Send your tenant's key as a bearer token or in x-api-key."),

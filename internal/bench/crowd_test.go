@@ -15,10 +15,10 @@ import (
 )
 
 const (
-	crowdSize = 5000
-	uploads   = 40
-	// The bounds that docs/operations.md states, for default settings.
-	envoyBound, extprocBound = 2 << 30, 768 << 20
+	crowdSize         = 5000
+	inChunks, byHTTP2 = "HTTP/1.1, in chunks", "HTTP/2"
+	// The bounds that docs/benchmarks.md states, for default settings.
+	envoyBound, extprocBound = 2560 << 20, 768 << 20
 )
 
 // heldAnswer sends a token a second until release is closed, and then the rest at once.
@@ -70,10 +70,14 @@ func TestCrowdOfStreams(t *testing.T) {
 }
 
 func TestCrowdOfUploads(t *testing.T) {
-	report := newTable(fmt.Sprintf("%d uploads of 30 MB at once, beside 100 running streams", uploads),
-		"Length", "Served", "Refused", "Streams lost", "Envoy's peak, MiB", "The extproc's", "")
-	for _, length := range []string{"stated", "unstated"} {
-		t.Run(length, func(t *testing.T) {
+	report := newTable("Uploads of 30 MB at once, beside 100 running streams",
+		"Uploads", "Sent by", "Served", "Refused", "Streams lost", "Envoy's peak, MiB", "The extproc's", "")
+	for _, c := range []struct {
+		uploads int
+		way     string
+	}{{40, "HTTP/1.1"}, {40, inChunks}, {40, byHTTP2}, {160, "HTTP/1.1"}} {
+		t.Run(fmt.Sprint(c), func(t *testing.T) {
+			uploads := c.uploads
 			release, running := make(chan struct{}), new(atomic.Int64)
 			answer := heldAnswer(release, running)
 			g := startMeasured(t, answer.start(t))
@@ -81,8 +85,12 @@ func TestCrowdOfUploads(t *testing.T) {
 			envoyPeak, extprocPeak := watchMemory(t, g.Envoy.PID()), watchMemory(t, g.Extprocs[0].PID())
 
 			client := rig.NewClient(t, g.URL)
-			if length == "unstated" {
+			switch c.way {
+			case inChunks:
 				client.HTTP.Transport = withoutLength{client.HTTP.Transport}
+			case byHTTP2:
+				client.Transport().Protocols = &http.Protocols{}
+				client.Transport().Protocols.SetUnencryptedHTTP2(true)
 			}
 			running.Store(0)
 			ask := answer.call("m", 30e6, paced, "authorization", "Bearer tenant-key")
@@ -93,13 +101,15 @@ func TestCrowdOfUploads(t *testing.T) {
 			})
 			close(release)
 			all, beside := sending.stop(), streams.stop()
-			refused := all.where(func(r result) bool { return r.status == http.StatusServiceUnavailable && strings.Contains(r.message, "memory") })
+			refused := all.where(func(r result) bool {
+				return r.status == http.StatusServiceUnavailable && strings.Contains(r.message, "memory")
+			})
 			all.printLosses("Uploads not served")
 			expectNoFallback(t, g)
 
 			served := all.count(succeeded)
 			met := served > 0 && served+len(refused) == uploads && beside.lost() == 0 && envoyPeak() <= envoyBound && extprocPeak() <= extprocBound
-			report.add(length, served, len(refused), beside.lost(), envoyPeak()>>20, extprocPeak()>>20,
+			report.add(uploads, c.way, served, len(refused), beside.lost(), envoyPeak()>>20, extprocPeak()>>20,
 				target(t, met, "each upload is served or told why not, within the bounds, and no stream is lost"))
 		})
 	}

@@ -23,6 +23,7 @@ const (
 	CodeBackendFailed   = "backend_failed"
 	CodeStateUnknown    = "state_unknown"
 	CodeTimeout         = "timeout"
+	CodeOverloaded      = "gateway_overloaded"
 	CodeGateway         = "gateway_error"
 )
 
