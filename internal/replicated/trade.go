@@ -5,11 +5,15 @@ import (
 	"encoding/json"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
 const (
+	// Each trade carries the whole map, so one of over tradeSize bytes is traded less often, down to slowestTrade.
 	tradeInterval = 200 * time.Millisecond
+	tradeSize     = 64 << 10
+	slowestTrade  = time.Second
 	// tradeTimeout allows for a Redis on another continent.
 	tradeTimeout = time.Second
 	// memberLifetime is when a silent replica's report is removed. By then its entries are in this replica's.
@@ -29,6 +33,8 @@ type board struct {
 	publishing sync.Mutex
 	sequence   uint64
 	members    map[string]member
+	// size is that of the latest report.
+	size atomic.Int64
 }
 
 type member struct {
@@ -38,9 +44,10 @@ type member struct {
 
 // Run trades with the other replicas until ctx ends.
 func (m *Map[V]) Run(ctx context.Context) {
-	for ticks := time.Tick(tradeInterval); ; {
+	for ticks := time.NewTicker(tradeInterval); ; {
 		select {
-		case <-ticks:
+		case <-ticks.C:
+			ticks.Reset(min(tradeInterval*time.Duration(1+m.board.size.Load()/tradeSize), slowestTrade))
 			_ = m.Trade(ctx) // Outages of the store are logged by the collector, and shown by status.
 		case <-ctx.Done():
 			return
@@ -71,6 +78,7 @@ func (m *Map[V]) Trade(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	m.board.size.Store(int64(len(own)))
 	fleet := m.replica.Fleet()
 	reports, err := m.replica.Store.Exchange(ctx, fleet, m.name, m.replica.Name, own)
 	delete(reports, m.replica.Name)

@@ -61,5 +61,12 @@ func (f File[T]) Save(data T) error {
 	if err := errors.Join(err, draft.Sync(), draft.Close()); err != nil {
 		return err
 	}
-	return os.Rename(draft.Name(), f.Path)
+	if err := os.Rename(draft.Name(), f.Path); err != nil {
+		return err
+	}
+	// Or a power cut could undo the rename. The file is in place either way, and some file systems can't do this.
+	if folder, err := os.Open(filepath.Dir(f.Path)); err == nil {
+		_ = errors.Join(folder.Sync(), folder.Close())
+	}
+	return nil
 }
