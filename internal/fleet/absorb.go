@@ -5,9 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 
-	"github.com/cespare/xxhash/v2"
 	"github.com/dustin/go-humanize/english"
 
 	"tradewind/internal/events"
@@ -29,7 +27,13 @@ func (p pass) absorb(v *visit) {
 	for name, seen := range v.seen {
 		s := p.state[name].Shards[v.site.Pool]
 		if p.current(&shard{site: v.site, Deployment: name}) {
-			s = p.shardFor(name, v.site.Pool)
+			if s = p.shardFor(name, v.site.Pool); s.place() != v.site.place() && s.foundAt(v.site, seen) {
+				p.refresh(s)
+			}
+		}
+		if len(seen.strangers) > 0 {
+			p.tell(events.Pool, true, fmt.Sprintf("Pool %s lists %s of another pool or fleet, such as %q; what it did not start is left alone.",
+				v.site.Pool, english.Plural(len(seen.strangers), "replica", ""), seen.strangers[0]))
 		}
 		if s != nil && s.place() == v.site.place() {
 			if p.absorbShard(s, o, v, seen) && v.err == nil {
@@ -98,6 +102,9 @@ func (p pass) absorbShard(s *shard, o *outpost, v *visit, seen *sighting) (busy 
 		busy = busy || !r.in(Ready) || !p.watchOn(s, r).unhealthy.IsZero()
 	}
 
+	if len(s.Replicas) < seen.declared && p.heldElsewhere(s, free) {
+		return busy
+	}
 	for len(s.Replicas) < seen.declared && v.err == nil && applyErr == nil {
 		var found *instance
 		if len(free) > 0 {
@@ -111,6 +118,16 @@ func (p pass) absorbShard(s *shard, o *outpost, v *visit, seen *sighting) (busy 
 		s.Ban.InForce = false // What is already up can't get stuck.
 	}
 	return busy
+}
+
+// heldElsewhere reports whether two pools show the same machines. Adopted twice, they would be stopped as one too many.
+func (p pass) heldElsewhere(s *shard, instances []*instance) bool {
+	for _, other := range p.state[s.Deployment].Shards {
+		if other != s && slices.ContainsFunc(instances, func(i *instance) bool { return i.address != "" && other.holds(i) }) {
+			return true
+		}
+	}
+	return false
 }
 
 // spares are the instances that no replica stands for, the healthy ones first.
@@ -160,8 +177,7 @@ func (p pass) adopt(s *shard, found *instance) {
 // add gives a new replica the lowest free number. Names that follow from the plan let a start that is made twice,
 // after all state was lost, meet its own machine.
 func (p pass) add(s *shard, reason string) *replica {
-	plain := strings.NewReplacer(".", "-", "_", "-").Replace(strings.ToLower(s.Deployment + "-" + s.Pool))
-	prefix := fmt.Sprintf("%.48s-%06x-", plain, xxhash.Sum64String(p.config.Fleet+"/"+s.key())>>40)
+	prefix := namePrefix(p.config.Fleet, s.Deployment, s.Pool)
 	r, taken := replica{Term: p.id}, map[string]bool{"": true}
 	for _, other := range s.Replicas {
 		taken[other.Name] = true

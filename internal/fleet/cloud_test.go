@@ -24,7 +24,9 @@ type cloud struct {
 	// down pools answer nothing, and stuck ones start machines that never become ready.
 	down, stuck map[string]bool
 	// unlisted pools fail their list command.
-	unlisted      map[string]bool
+	unlisted map[string]bool
+	// listsAll makes each pool's list command print every pool's machines.
+	listsAll      bool
 	starts, stops int
 	// mostAtOnce is the most machines that ever ran together.
 	mostAtOnce int
@@ -65,9 +67,11 @@ func (c *cloud) run(ctx context.Context, _ string, argv, env []string) (output s
 			err = ctx.Err()
 		case c.down[pool] || argv[0] == "list" && c.unlisted[pool]:
 			err = errors.New("the cloud is down")
+		case argv[0] == "broken":
+			err = errors.New("no such program")
 		case argv[0] == "list":
 			for _, m := range c.machines {
-				if m.pool == pool {
+				if m.pool == pool || c.listsAll {
 					output += fmt.Sprintf("%s %s %s\r\n\r\n", m.deployment, m.name, m.address)
 				}
 			}

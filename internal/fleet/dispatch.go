@@ -72,7 +72,11 @@ func (p pass) dispatch(ctx context.Context) {
 
 func (t *term) send(ctx context.Context, v *visit) {
 	t.slots <- struct{}{}
-	v.make(ctx, t.drivers[v.site.Driver.Name()], t.prober, t.mayAct)
+	d := t.drivers[v.site.Driver.Name()]
+	if !t.own.include(v.site.Driver) {
+		d = unknownDriver{}
+	}
+	v.make(ctx, d, t.prober, t.mayAct)
 	<-t.slots
 	// A visit that was cut short saw failures that aren't there.
 	if ctx.Err() == nil {

@@ -26,6 +26,8 @@ type sighting struct {
 	instances []*instance
 	// declared is how many replicas the pool means to run. Instances beyond it, such as a rollout's, are spares.
 	declared int
+	// strangers are the names of replicas that another pool or fleet started. They are not among the instances.
+	strangers []string
 }
 
 // instance is something that a driver runs, or was told of.

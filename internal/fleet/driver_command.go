@@ -124,7 +124,13 @@ func (c *commandDriver) observe(ctx context.Context, v *visit) (map[string]*sigh
 		if seen[deployment] == nil {
 			seen[deployment] = &sighting{}
 		}
-		seen[deployment].instances = append(seen[deployment].instances, inOrder(unknown)...)
+		for _, i := range inOrder(unknown) {
+			if namedElsewhere(i.id, v.config.Fleet, deployment, v.site.Pool) {
+				seen[deployment].strangers = append(seen[deployment].strangers, i.id)
+			} else {
+				seen[deployment].instances = append(seen[deployment].instances, i)
+			}
+		}
 		seen[deployment].declared = len(seen[deployment].instances)
 	}
 	return seen, nil

@@ -110,15 +110,16 @@ func (k *kubernetesDriver) observe(ctx context.Context, v *visit) (_ map[string]
 	if err != nil {
 		return nil, err
 	}
-	settings, seen, unclaimed := v.site.Driver.Kubernetes, map[string]*sighting{}, map[string]string{}
+	settings, seen, suitors := v.site.Driver.Kubernetes, map[string]*sighting{}, map[string][]string{}
 	for _, deployment := range slices.Concat(slices.Sorted(maps.Keys(v.config.Deployments)), slices.Sorted(maps.Keys(v.shards))) {
-		unclaimed[settings.WorkloadOf(deployment)] = deployment
+		name := settings.WorkloadOf(deployment)
+		suitors[name] = append(suitors[name], deployment)
 	}
 	for _, w := range workloads.Items {
-		deployment := unclaimed[w.Name]
-		if owner := w.Annotations[ownerAnnotation]; owner != "" {
-			// Another pool's claim keeps its suffix, and so names no deployment.
-			deployment = strings.TrimSuffix(owner, "@"+v.site.Pool)
+		// Another pool's claim keeps its suffix, and so names no deployment.
+		deployment := strings.TrimSuffix(w.Annotations[ownerAnnotation], "@"+v.site.Pool)
+		if deployment == "" {
+			deployment = v.likeliest(suitors[w.Name])
 		}
 		if deployment == "" || strings.Contains(deployment, "@") || settings.WorkloadOf(deployment) != w.Name ||
 			w.Spec.Replicas == 0 && v.shards[deployment] == nil {
@@ -134,4 +135,20 @@ func (k *kubernetesDriver) observe(ctx context.Context, v *visit) (_ map[string]
 		}
 	}
 	return seen, nil
+}
+
+// likeliest says which deployment, if any, an unclaimed workload runs for this pool. Pools of other accelerators may
+// share the namespace, and a workload with a fixed name suits every deployment.
+func (v *visit) likeliest(deployments []string) (best string) {
+	pool, pooled := v.config.Pools[v.site.Pool]
+	for _, name := range deployments {
+		switch d := v.config.Deployments[name]; {
+		case v.shards[name] != nil && len(v.shards[name].Replicas) > 0:
+			return name
+		case !pooled || d.Accelerators[v.site.Accelerator] == 0:
+		case best == "" || fits(d.Deployment, pool.Pool) == nil:
+			best = name
+		}
+	}
+	return best
 }

@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"reflect"
+	"slices"
 
 	"tradewind/internal/config"
 )
@@ -15,6 +16,7 @@ func (p pass) follow(cfg *config.Config) {
 		return
 	}
 	p.edition++
+	p.own.note(cfg)
 	p.problem = cfg.PlacementProblem()
 	for _, o := range p.outposts {
 		o.pace = 0
@@ -26,6 +28,21 @@ func (p pass) current(s *shard) bool {
 	pool, pooled := p.config.Pools[s.Pool]
 	_, deployed := p.config.Deployments[s.Deployment]
 	return pooled && deployed && siteOf(pool).place() == s.place()
+}
+
+// staysPut reports whether a shard is current, or its pool has been pointed at a place in the same region that can't
+// be read. That may be a slip of the pen, which should stop no replica.
+func (p pass) staysPut(s *shard) bool {
+	pool, pooled := p.config.Pools[s.Pool]
+	_, deployed := p.config.Deployments[s.Deployment]
+	at := siteOf(pool).place()
+	return pooled && deployed && (at == s.place() || len(s.Replicas) > 0 && pool.Region == s.Region && p.outposts[at].err != nil)
+}
+
+// foundAt reports whether another kubeconfig or context leads to the shard's own pods.
+func (s *shard) foundAt(other site, seen *sighting) bool {
+	return s.Driver.Kubernetes != nil && other.Driver.Kubernetes != nil && s.Region == other.Region &&
+		slices.ContainsFunc(seen.instances, s.holds)
 }
 
 // shardFor needs both names to be in the config. It may return a shard that is on its way out of the pool's old place.

@@ -18,6 +18,8 @@ const (
 // watch is what a term has seen of a replica lately.
 type watch struct {
 	judged, healthy bool
+	// contested says that another replica has its address.
+	contested bool
 	// Each of these is when it became so, or zero.
 	unhealthy, idle, stalled time.Time
 }
@@ -69,7 +71,7 @@ func (p pass) judge(s *shard, r *replica, i *instance, unreachable bool, applyEr
 		p.fail(s, r, Stopping, i.failure)
 	case i.withdrawn && !r.in(Draining):
 		r.enter(Draining, p.now, "its address was removed")
-	case r.in(Starting) && age >= limits.ReadyTimeout && (!i.healthy || r.Problem != ""):
+	case r.in(Starting) && age >= limits.ReadyTimeout && (!i.healthy || w.contested):
 		p.fail(s, r, Stopping, fmt.Sprintf("it was not ready in %v: %s", limits.ReadyTimeout, cmp.Or(i.waiting, r.Problem)))
 	case r.in(Starting) && !i.healthy && (unreachable || stalled >= limits.LostAfter || absent && isRefusal(applyErr)):
 		p.fail(s, r, Stopping, cmp.Or(s.Problem, i.waiting))
@@ -109,11 +111,12 @@ func (p pass) promote() {
 	}
 	for _, s := range shards {
 		for r := range s.each(Starting, Failing, Lost) {
-			switch shared := r.Address != "" && claims[r.Address] > 1; {
-			case shared && !r.in(Starting):
+			w := p.watchOn(s, r)
+			switch w.contested = r.Address != "" && claims[r.Address] > 1; {
+			case w.contested && !r.in(Starting):
 				p.fail(s, r, Stopping, "its address has gone to another replica")
-			case !p.watchOn(s, r).healthy:
-			case shared:
+			case !w.healthy:
+			case w.contested:
 				r.Problem = "another replica has the address " + r.Address
 			case r.in(Starting) && !r.Replacing && !p.allowed(s):
 				r.enter(Draining, p.now, "its deployment may not run in this pool")

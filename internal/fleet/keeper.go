@@ -40,6 +40,7 @@ type Keeper struct {
 	state     *replicated.Map[deployment]
 	endpoints *replicated.Map[registration]
 	registry  registry
+	own       *ownDrivers
 	tenure    atomic.Pointer[tenure]
 
 	prober     prober
@@ -62,6 +63,9 @@ func Open(ctx context.Context, options Options) (_ *Keeper, err error) {
 		return nil, err
 	}
 	if k.endpoints, err = replicated.Open[registration](ctx, options.Replica, "endpoints", endpointsFormat); err != nil {
+		return nil, err
+	}
+	if k.own, err = openOwnDrivers(options.Replica.StateDir); err != nil {
 		return nil, err
 	}
 	if options.Metrics != nil {

@@ -5,6 +5,7 @@ import (
 	"net"
 	"strconv"
 	"strings"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -31,8 +32,14 @@ type pod struct {
 // drainedNode is the one reason for a DisruptionTarget that is an administrator's choice and not a loss.
 const drainedNode = "EvictionByEvictionAPI"
 
+// terminationSlack is how long after its grace period a pod counts as stuck, as on a node that has died.
+const terminationSlack = time.Minute
+
 func (p pod) instance(k *config.KubernetesDriver) *instance {
 	i := &instance{id: p.Name, leaving: p.DeletionTimestamp != nil, waiting: "its pod is not ready"}
+	if i.leaving && time.Since(p.DeletionTimestamp.Time) > terminationSlack {
+		i.stopFailure = "its pod " + p.Name + " is still terminating after its grace period"
+	}
 	if ip := map[string]string{"pod": p.Status.PodIP, "node": p.Status.HostIP}[k.Address]; ip != "" {
 		var err error
 		if i.address, err = config.ParseReplicaAddress(net.JoinHostPort(ip, strconv.Itoa(k.Port))); err != nil {

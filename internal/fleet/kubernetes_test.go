@@ -132,7 +132,7 @@ func TestComponentKubernetesDriver(t *testing.T) {
 	// Each has namespaces of its own. They mostly wait, so they all run at once whatever the number of cores.
 	var cases sync.WaitGroup
 	run := func(name string, test func(*testing.T)) { cases.Go(func() { t.Run(name, test) }) }
-	for _, namespace := range []string{"a", "b", "c", "d", "e", "f", "g", "h", "i", "j"} {
+	for _, namespace := range []string{"a", "b", "c", "d", "e", "f", "g", "h", "i", "j", "k", "l"} {
 		k.install(t, namespace, namespace != "e")
 	}
 
@@ -191,6 +191,34 @@ func TestComponentKubernetesDriver(t *testing.T) {
 		_, n := start(t, k.pools("va virginia 1 1 i", "twin iowa 1 1 i", "or oregon 1 4 j")+oss(2, ""))
 		n.expectEvent("the Deployment oss is scaled for oss@")
 		n.await("two replicas", func() bool { return n.serving()["oss@or"] == 1 && n.serving().total() == 2 && k.scale("i") == 1 })
+	})
+
+	run("a pool of other GPUs leaves a running workload alone", func(t *testing.T) {
+		k.Must(http.MethodPatch, workloadsIn("k")+"oss", `{"spec":{"replicas":2}}`)
+		testbed.Eventually(t, "the pods run", func() bool { return len(k.pods("k")) == 2 && k.pods("k")[":"+k.port] == "" })
+		before := k.pods("k")
+		_, n := start(t, strings.Replace(k.pools("small virginia 2 1 k", "va virginia 2 1 k"), "H100", "L4", 1)+oss(2, ""))
+		n.awaitServing(tally{"oss@va": 2})
+		if strings.Contains(n.story(), "small") || !maps.Equal(k.pods("k"), before) {
+			t.Errorf("the pods were %v, and are %v\n%s", before, k.pods("k"), n.story())
+		}
+	})
+
+	run("a mistyped or renamed context stops no pod", func(t *testing.T) {
+		text := k.pools("va virginia 2 1 l") + oss(2, "")
+		w, n := start(t, text)
+		n.awaitServing(tally{"oss@va": 2})
+		before := n.addresses()
+		w.edit(strings.Replace(text, "context: "+testbed.KubernetesUser, "context: typo", 1))
+		n.expectEvent("Pool va can't be reached")
+		w.edit(strings.Replace(text, "context: "+testbed.KubernetesUser, "context: "+testbed.KubernetesAdmin, 1))
+		n.await("the new context", func() bool {
+			saved, _ := n.state.Read()
+			return saved["oss"].Shards["va"].Driver.Kubernetes.Context == testbed.KubernetesAdmin
+		})
+		if strings.Contains(n.story(), "draining") || !slices.Equal(n.addresses(), before) {
+			t.Error(n.story())
+		}
 	})
 	cases.Wait()
 

@@ -35,6 +35,7 @@ func (k *Keeper) mayAct() bool {
 func (k *Keeper) lead(ctx context.Context) {
 	var resign func()
 	for ticks := time.Tick(leaseInterval); ctx.Err() == nil; {
+		k.own.note(k.options.Config()) // The lease may come only after a pool has left the config.
 		switch held, err := k.renew(ctx); {
 		case held && resign == nil:
 			resign = k.beginTerm(ctx)

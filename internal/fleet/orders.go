@@ -104,6 +104,10 @@ func (k *Keeper) Remove(ctx context.Context, r Removal) (Receipt, error) {
 
 // Forget gives up on a shard's replicas that are lost or won't stop, for a pool that is gone for good.
 func (k *Keeper) Forget(ctx context.Context, f Forgetting) (Receipt, error) {
+	// The whole deployment is written, so a stale copy would wipe out the replicas that have been started since.
+	if err := k.state.Trade(ctx); err != nil {
+		return Receipt{}, admin.Refuse(http.StatusServiceUnavailable, "nothing was forgotten, because Redis can't be reached: %v", err)
+	}
 	return receipt(ctx, k.state, k.state.Update(func(all map[string]deployment) (replicated.Changes[deployment], error) {
 		d := state{f.Deployment: all[f.Deployment]}.clone()[f.Deployment]
 		s := d.Shards[f.Pool]

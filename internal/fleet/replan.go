@@ -39,7 +39,7 @@ func (p pass) replan() (planned bool, err error) {
 		for name := range p.config.Deployments {
 			switch s := p.state[name].Shards[pool]; {
 			case now.lost[pool]:
-			case s != nil && p.current(s):
+			case s != nil && p.staysPut(s):
 				now.caps.Set(name, pool, s.count(placed...))
 			default:
 				now.caps.Set(name, pool, 0)
@@ -55,20 +55,24 @@ func (p pass) replan() (planned bool, err error) {
 
 func (p pass) constrain(s *shard, c conditions) {
 	for r := range s.each(Stopping) {
-		if r.Problem != "" || p.now.Sub(r.Since) > stopTimeout {
+		if r.Problem != "" {
 			c.jammed[s.Pool] += s.Footprint
 		}
 	}
-	if !p.current(s) {
+	if !p.staysPut(s) {
 		if len(s.Replicas) > 0 {
 			c.caps.Set(s.Deployment, s.Pool, 0)
 		}
 		return
 	}
-	p.refresh(s)
 	if s.count(placed...) > 0 {
 		delete(c.lost, s.Pool)
 	}
+	if !p.current(s) {
+		c.caps.Set(s.Deployment, s.Pool, s.count(placed...))
+		return
+	}
+	p.refresh(s)
 	if s.Ban.age(p.now, p.state[s.Deployment].Shortfall != nil); s.Ban.InForce {
 		c.caps.Set(s.Deployment, s.Pool, s.count(placed...))
 	}

@@ -2,8 +2,10 @@ package fleet
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -65,6 +67,14 @@ func replicaOn(b *testing.B, name string, shared store.Store) replicated.Replica
 	return replicated.Replica{Name: name, Fleet: func() string { return "f" }, StateDir: b.TempDir(), Store: shared, Log: quiet}
 }
 
+func cpuTime(b *testing.B) time.Duration {
+	var usage syscall.Rusage
+	if err := syscall.Getrusage(syscall.RUSAGE_SELF, &usage); err != nil {
+		b.Fatal(err)
+	}
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+}
+
 func BenchmarkReconciler(b *testing.B) {
 	for _, pools := range []int{100, 1000} {
 		shared := store.NewMemory()
@@ -76,9 +86,11 @@ func BenchmarkReconciler(b *testing.B) {
 		measure := func(name string, work func()) {
 			b.Run(fmt.Sprintf("%s/%d", name, pools), func(b *testing.B) {
 				b.ReportAllocs()
+				began := cpuTime(b)
 				for b.Loop() {
 					work()
 				}
+				b.ReportMetric((cpuTime(b)-began).Seconds()*1000/float64(b.N), "cpu-ms/op")
 			})
 		}
 		measure("pass", func() { _ = t.step(b.Context()) })
@@ -87,6 +99,9 @@ func BenchmarkReconciler(b *testing.B) {
 			t.plannedFor = nil
 			_ = t.step(b.Context())
 		})
-		measure("trade", func() { _, _ = t.state.Trade(b.Context()), peer.Trade(b.Context()) })
+		measure("get-plan", func() { _, _ = json.Marshal(t.report()) })
+		measure("trade", func() { _ = peer.Trade(b.Context()) })
+		board, _ := shared.Exchange(b.Context(), "f", stateName, "", nil)
+		b.Logf("the state of %d pools has %d bytes", pools, len(board["a"]))
 	}
 }

@@ -111,6 +111,10 @@ func (s *shard) key() string { return s.Deployment + "@" + s.Pool }
 // keyOf tells a replica from those of other shards, where an adopted one may have the same name.
 func (s *shard) keyOf(replica string) string { return s.key() + "/" + replica }
 
+func (s *shard) holds(i *instance) bool {
+	return slices.ContainsFunc(s.Replicas, func(r replica) bool { return r.Instance == i.id && r.Address == i.address })
+}
+
 func (s *shard) count(phases ...Phase) (n int) {
 	for range s.each(phases...) {
 		n++

@@ -32,7 +32,10 @@ func (v *visit) make(ctx context.Context, d driver, p prober, mayAct func() bool
 	v.applyErrs = map[string]error{}
 	for name, s := range v.shards {
 		if v.acts = v.acts && mayAct(); v.acts && len(s.Replicas) > 0 {
-			v.applyErrs[name] = d.apply(ctx, s)
+			// The site has the config's latest commands, which the shard of a removed deployment does not follow.
+			here := *s
+			here.site = v.site
+			v.applyErrs[name] = d.apply(ctx, &here)
 		}
 	}
 	if v.seen, v.err = d.observe(ctx, v); v.err != nil {
