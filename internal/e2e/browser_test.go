@@ -1,4 +1,4 @@
-//go:build components
+//go:build components || scale
 
 package e2e
 
@@ -15,7 +15,9 @@ import (
 	"github.com/chromedp/cdproto/network"
 	"github.com/chromedp/chromedp"
 
+	"tradewind/internal/mock"
 	"tradewind/internal/rig"
+	"tradewind/internal/testbed"
 )
 
 // tab is a page in a headless Chromium of its own.
@@ -107,4 +109,17 @@ func (p tab) await(selector, pattern string) {
 func (p tab) count(selector string) int {
 	p.t.Helper()
 	return evaluate[int](p, `[...document.querySelectorAll(%q)].filter(e => e.checkVisibility()).length`, selector)
+}
+
+// startWideGateway has backends b0, b1 and so on, all in model m. The last has the only weight.
+func startWideGateway(t testing.TB, backends int) *rig.Gateway {
+	url := rig.StartMock(t, mock.Options{}).URL
+	var declared, targets strings.Builder
+	for i := range backends {
+		fmt.Fprintf(&declared, "  b%d: {url: %q, probe: {health: false, metrics: false}}\n", i, url)
+		fmt.Fprintf(&targets, "    - {backend: b%d, weight: %d, price: {input: 1, output: 2}}\n", i, (i+1)/backends)
+	}
+	return rig.Start(t, rig.Options{
+		Redis: testbed.StartRedis(t), Config: fmt.Sprintf("backends:\n%smodels:\n  m:\n    strategy: weighted\n    targets:\n%s", &declared, &targets),
+	})
 }

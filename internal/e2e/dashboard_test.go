@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/http"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -136,19 +135,6 @@ func TestComponentDashboardTakesATokenAndOutlivesXDS(t *testing.T) {
 	}
 }
 
-// startWideGateway has backends b0, b1 and so on, all in model m. The last has the only weight.
-func startWideGateway(t testing.TB, backends int) *rig.Gateway {
-	url := rig.StartMock(t, mock.Options{}).URL
-	var declared, targets strings.Builder
-	for i := range backends {
-		fmt.Fprintf(&declared, "  b%d: {url: %q, probe: {health: false, metrics: false}}\n", i, url)
-		fmt.Fprintf(&targets, "    - {backend: b%d, weight: %d, price: {input: 1, output: 2}}\n", i, (i+1)/backends)
-	}
-	return rig.Start(t, rig.Options{
-		Redis: testbed.StartRedis(t), Config: fmt.Sprintf("backends:\n%smodels:\n  m:\n    strategy: weighted\n    targets:\n%s", &declared, &targets),
-	})
-}
-
 func TestComponentDashboardFindsTheBusyAmongAThousandBackends(t *testing.T) {
 	t.Parallel()
 	g := startWideGateway(t, 1000)
@@ -167,25 +153,4 @@ func TestComponentDashboardFindsTheBusyAmongAThousandBackends(t *testing.T) {
 	}
 	page.do(chromedp.KeyEvent("x"))
 	page.await("#traffic", "no target matches")
-}
-
-// BenchmarkDashboard reports the page's own measure of drawing a status, layout included, and the status's size.
-func BenchmarkDashboard(b *testing.B) {
-	for _, backends := range []int{10, 100, 1000} {
-		b.Run(strconv.Itoa(backends), func(b *testing.B) {
-			g := startWideGateway(b, backends)
-			page := openTab(b, "http://"+g.Admin, "")
-			page.await("#lanes", "b0")
-			var draws []float64
-			for b.Loop() {
-				rig.Expect(b, g.Stream("m"), http.StatusOK)
-				draws = append(draws, evaluate[float64](page, `new Promise(done =>
-					new PerformanceObserver(seen => done(seen.getEntries()[0].duration)).observe({type: "measure"}))`))
-			}
-			slices.Sort(draws)
-			b.ReportMetric(0, "ns/op")
-			b.ReportMetric(draws[len(draws)/2], "ms/draw")
-			b.ReportMetric(evaluate[float64](page, `performance.getEntriesByType("resource").findLast(e => e.name.endsWith("status")).encodedBodySize`)/1000, "kB/status")
-		})
-	}
 }

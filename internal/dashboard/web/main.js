@@ -72,14 +72,10 @@ const sayIn = (id) => (error) => {
 };
 
 follow(1000, () => link !== "locked", () => call("status"), (status) => {
-  const start = performance.now();
   lastAnswer = new Date();
   setLink("live");
   showHealth(status);
   showTraffic(status);
-  // Only the latest is kept, for the browser's profiler and for benchmarks.
-  performance.clearMeasures("draw");
-  performance.measure("draw", { start });
 }, loseLink);
 follow(1000, isLive, () => call("events", eventsQuery()), showEvents, ignore);
 follow(2000, isLive, () => call("plan"), showPlan, sayIn("plan"));
