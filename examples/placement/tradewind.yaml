@@ -14,7 +14,7 @@ x-pool: &pool
   accelerator: H100
   gpus: 32
   driver:
-    command: {start: ./start-replica, stop: ./stop-replica}
+    command: {start: ./start-replica, stop: ./stop-replica, list: ./list-replicas}
     lost_after: 10s
 
 pools:
