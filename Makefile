@@ -12,8 +12,8 @@ help: ## List these targets
 build: ## Build bin/tradewind
 	CGO_ENABLED=0 go build -trimpath -o bin/tradewind .
 
-release: ## Write release archives and their checksums to dist/
-	scripts/release
+release: ## Write release archives and their checksums to dist/ (VERSION=v1.2.3)
+	scripts/release $(VERSION)
 
 demo: build ## Run Envoy in front of three mock clouds (flags in ARGS)
 	bin/tradewind demo --download-envoy $(ARGS)
