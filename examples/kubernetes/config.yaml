@@ -44,9 +44,14 @@ data:
           max_active_downstream_connections: 200000
       actions:
       - name: envoy.overload_actions.shrink_heap
-        triggers: [{name: envoy.resource_monitors.fixed_heap, threshold: {value: 0.8}}]
+        triggers: [{name: envoy.resource_monitors.fixed_heap, threshold: {value: 0.7}}]
       - name: envoy.overload_actions.stop_accepting_requests
-        triggers: [{name: envoy.resource_monitors.fixed_heap, threshold: {value: 0.9}}]
+        triggers: [{name: envoy.resource_monitors.fixed_heap, threshold: {value: 0.8}}]
+      loadshed_points:
+      - name: envoy.load_shed_points.http_downstream_filter_check
+        triggers: [{name: envoy.resource_monitors.fixed_heap, threshold: {value: 0.8}}]
+      - name: envoy.load_shed_points.http1_server_abort_dispatch
+        triggers: [{name: envoy.resource_monitors.fixed_heap, threshold: {value: 1}}]
     static_resources:
       clusters:
       - name: tradewind_xds
