@@ -6,10 +6,8 @@ import (
 	"fmt"
 	"net/http"
 	"os"
-	"strconv"
 	"strings"
 	"testing"
-	"text/tabwriter"
 	"time"
 
 	"tradewind/internal/mock"
@@ -73,45 +71,8 @@ func (c largeConfig) start(t *testing.T, backend *rig.Backend) *rig.Gateway {
 	return g
 }
 
-// footprint is a process's CPU time so far, and its peak memory in MB.
-func footprint(pid int) (cpu time.Duration, memory int) {
-	number := func(file, after string, field int) int {
-		text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/%s", pid, file))
-		_, rest, _ := strings.Cut(string(text), after)
-		value, _ := strconv.Atoi(strings.Fields(rest)[field])
-		return value
-	}
-	return time.Duration(number("stat", ") ", 11)+number("stat", ") ", 12)) * 10 * time.Millisecond, number("status", "VmHWM:", 0) >> 10
-}
-
-type scaleTable struct{ *tabwriter.Writer }
-
-func newScaleTable(t *testing.T) scaleTable {
-	table := scaleTable{tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)}
-	fmt.Fprintln(table, "case\tstep\tlive after\txds CPU\tEnvoy CPU\textproc CPU\txds MB\tEnvoy MB\textproc MB")
-	t.Cleanup(func() { _ = table.Flush() })
-	return table
-}
-
-// measure times change, which returns when it is live. xdsPID is the test's own where that serves xds.
-func (table scaleTable) measure(t *testing.T, g *rig.Gateway, xdsPID int, step string, change func()) time.Duration {
-	pids := []int{xdsPID, g.Envoy.PID(), g.Extprocs[0].PID()}
-	var before []time.Duration
-	for _, pid := range pids {
-		cpu, _ := footprint(pid)
-		before = append(before, cpu)
-	}
-	start := time.Now()
-	change()
-	took := time.Since(start)
-	var times, sizes string
-	for i, pid := range pids {
-		cpu, memory := footprint(pid)
-		times, sizes = fmt.Sprint(times, "\t", cpu-before[i]), fmt.Sprint(sizes, "\t", memory)
-	}
-	_, name, _ := strings.Cut(t.Name(), "/")
-	fmt.Fprintf(table, "%s\t%s\t%s%s%s\n", strings.ReplaceAll(name, "_", " "), step, took.Round(10*time.Millisecond), times, sizes)
-	return took
+func partsOf(g *rig.Gateway) (pids []int) {
+	return []int{g.XDS.PID(), g.Envoy.PID(), g.Extprocs[0].PID()}
 }
 
 // awaitModel waits until a pick of the model is served, and Envoy has taken all that it was sent.
@@ -124,49 +85,48 @@ func awaitModel(t *testing.T, g *rig.Gateway, model string) {
 }
 
 func TestScaleOfReloads(t *testing.T) {
-	table := newScaleTable(t)
-	for _, c := range []struct {
+	rows := newScaleRows(t, "100 and 1,000 backends, with ten tenants for each where named")
+	for _, kind := range []struct {
 		name string
 		largeConfig
 	}{
-		{"100 backends", largeConfig{backends: 100}},
-		{"1000 backends", largeConfig{backends: 1000}},
-		{"100 providers", largeConfig{backends: 100, providers: true}},
-		{"1000 providers", largeConfig{backends: 1000, providers: true}},
-		{"100 backends, 1000 tenants", largeConfig{backends: 100, tenants: 1000}},
-		{"1000 backends, 10000 tenants", largeConfig{backends: 1000, tenants: 10000}},
-		{"100 backends, 1000 lists", largeConfig{backends: 100, tenants: 1000, ownLists: true}},
-		{"1000 backends, 10000 lists", largeConfig{backends: 1000, tenants: 10000, ownLists: true}},
+		{"plain backends", largeConfig{}},
+		{"backends with TLS and keys", largeConfig{providers: true}},
+		{"tenants", largeConfig{tenants: 10}},
+		{"tenants with their own model lists", largeConfig{tenants: 10, ownLists: true}},
 	} {
-		t.Run(c.name, func(t *testing.T) {
-			backend := rig.StartMock(t, mock.Options{Tokens: 2})
-			g := c.start(t, backend)
-			for i, step := range []string{"all new", "one edit"} {
-				// The rig takes long to write so large a file, and that is not the gateway's time.
-				model, staged := fmt.Sprint("newest", i), *g
-				staged.Folder = t.TempDir()
-				staged.WriteConfig(c.text(backend, model))
-				took := table.measure(t, g, g.XDS.PID(), step, func() {
-					if err := os.Rename(staged.ConfigFile(), g.ConfigFile()); err != nil {
-						t.Fatal(err)
+		for _, size := range []int{100, 1000} {
+			t.Run(fmt.Sprint(size, " ", kind.name), func(t *testing.T) {
+				c, backend := kind.largeConfig, rig.StartMock(t, mock.Options{Tokens: 2})
+				c.backends, c.tenants = size, size*c.tenants
+				g := c.start(t, backend)
+				for i, step := range []string{"all new", "one edit"} {
+					// The rig takes long to write so large a file, and that is not the gateway's time.
+					model, staged := fmt.Sprint("newest", i), *g
+					staged.Folder = t.TempDir()
+					staged.WriteConfig(c.text(backend, model))
+					e := expenseOf(func() {
+						if err := os.Rename(staged.ConfigFile(), g.ConfigFile()); err != nil {
+							t.Fatal(err)
+						}
+						awaitModel(t, g, model)
+					}, partsOf(g)...)
+					if rows.add("Reload, "+step+": "+kind.name, e); c.tenants == 0 && e.wall > 2*time.Second {
+						t.Errorf("%s was live after %s, want 2s", step, e.wall)
 					}
-					awaitModel(t, g, model)
-				})
-				if c.tenants == 0 && took > 2*time.Second {
-					t.Errorf("%s was live after %s, want 2s", step, took)
 				}
-			}
-			table.measure(t, g, g.XDS.PID(), "disable", func() {
-				g.CLI("disable", "newest1")
-				rig.Eventually(t, "the backend is disabled", func() bool { return g.Chat("newest1", as("t0")...).Status != http.StatusOK })
-				g.Envoy.Get("/ready")
+				rows.add("`disable`: "+kind.name, expenseOf(func() {
+					g.CLI("disable", "newest1")
+					rig.Eventually(t, "the backend is disabled", func() bool { return g.Chat("newest1", as("t0")...).Status != http.StatusOK })
+					g.Envoy.Get("/ready")
+				}, partsOf(g)...))
 			})
-		})
+		}
 	}
 }
 
 func TestScaleOfShards(t *testing.T) {
-	table := newScaleTable(t)
+	rows := newScaleRows(t, "100 and 1,000 shards, beside as many backends")
 	for _, pools := range []int{100, 1000} {
 		t.Run(fmt.Sprint(pools, " shards and backends"), func(t *testing.T) {
 			backend, replica := rig.StartMock(t, mock.Options{Tokens: 2}), rig.StartMock(t, mock.Options{Tokens: 2})
@@ -184,18 +144,18 @@ func TestScaleOfShards(t *testing.T) {
 			step := func(name string, change func() error) {
 				time.Sleep(time.Second) // The step before has left work behind.
 				records := g.Metric("tradewind_records_total")
-				table.measure(t, g, os.Getpid(), name, func() {
+				rows.add(name, expenseOf(func() {
 					if err := change(); err != nil {
 						t.Fatal(err)
 					}
 					awaitModel(t, g, "placed")
-				})
+				}, os.Getpid(), g.Envoy.PID(), g.Extprocs[0].PID()))
 				rig.Eventually(t, "the extproc has a new record", func() bool { return g.Metric("tradewind_records_total") > records })
 			}
-			step("place all", func() error { return server.Place(t.Context(), shards) })
+			step("Every shard is placed", func() error { return server.Place(t.Context(), shards) })
 			shards[0].Addresses = append(shards[0].Addresses, replica.Address)
-			step("one more replica", func() error { return server.Place(t.Context(), shards) })
-			step("restate spend", func() error {
+			step("One more replica is ready", func() error { return server.Place(t.Context(), shards) })
+			step("Spend is restated", func() error {
 				return server.Amend(t.Context(), "spend", func(record *routing.Record) { record.Statement.At = time.Now() })
 			})
 		})

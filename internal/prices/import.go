@@ -29,10 +29,11 @@ func (c Catalogue) Import(cfg *config.Config, providers map[string]string) (list
 		}
 	}
 	var text strings.Builder
+	byHost := c.providersByHost()
 	for _, backend := range slices.Sorted(maps.Keys(wanted)) {
 		id, named := providers[backend]
 		if !named {
-			id = c.providerOf(backend, cfg.Backends[backend].URL)
+			id = c.providerOf(backend, cfg.Backends[backend].URL, byHost)
 		}
 		if id == "" {
 			leftOut = append(leftOut, fmt.Sprintf("%s: its provider is not known; name it with --provider %[1]s=ID", backend))
@@ -55,22 +56,27 @@ func (c Catalogue) Import(cfg *config.Config, providers map[string]string) (list
 }
 
 // providerOf goes by the backend's name, or else by its host where just one provider has that.
-func (c Catalogue) providerOf(backend string, address *url.URL) (found string) {
+func (c Catalogue) providerOf(backend string, address *url.URL, byHost map[string][]string) string {
 	if c[backend] != nil {
 		return backend
 	}
+	if address != nil && len(byHost[address.Host]) == 1 {
+		return byHost[address.Host][0]
+	}
+	return ""
+}
+
+func (c Catalogue) providersByHost() map[string][]string {
+	byHost := map[string][]string{}
 	for id, p := range c {
-		if p == nil || address == nil {
+		if p == nil {
 			continue
 		}
-		if api, err := url.Parse(p.API); err == nil && api.Host == address.Host {
-			if found != "" {
-				return ""
-			}
-			found = id
+		if api, err := url.Parse(p.API); err == nil {
+			byHost[api.Host] = append(byHost[api.Host], id)
 		}
 	}
-	return found
+	return byHost
 }
 
 // rates is empty without a price for input. It never states an unknown price as 0, which would mean free.

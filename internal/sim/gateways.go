@@ -87,7 +87,7 @@ func (g *gateways) start(f *flight) {
 	request, tenant := f.Request, g.setup.Tenant
 	f.call.Owner, f.call.Request = f, routing.Request{
 		Tenant: tenant, ModelName: g.setup.Model, Stream: !request.Plain, PromptTokens: float64(request.Prompt),
-		Affinity: request.affinity(tenant), Attempt: len(f.Tried) + 1, Tried: f.call.Tried, Elapsed: g.now - request.At,
+		Affinity: request.affinity(), Attempt: len(f.Tried) + 1, Tried: f.call.Tried, Elapsed: g.now - request.At,
 	}
 	if g.routers[f.Gateway].Start(&f.call) {
 		f.proceed()

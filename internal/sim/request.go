@@ -21,17 +21,12 @@ type Request struct {
 	Plain bool
 	// Blocks names the prompt's blocks. Two prompts share a name only if they are the same up to that block's end.
 	Blocks []uint64
-	// Session is what the caller put in x-tradewind-session.
-	Session string
 }
 
 func byArrival(a, b Request) int { return cmp.Compare(a.At, b.At) }
 
 // affinity is what an extproc would work out from the request.
-func (r *Request) affinity(tenant string) (affinity routing.Affinity) {
-	if r.Session != "" {
-		return routing.SessionAffinity(tenant, r.Session)
-	}
+func (r *Request) affinity() (affinity routing.Affinity) {
 	for level := range affinity {
 		if blocks := 1 << level; blocks <= len(r.Blocks) && blocks*BlockTokens <= r.Prompt {
 			affinity[level] = rand.NewPCG(r.Blocks[blocks-1], 1).Uint64()
@@ -40,8 +35,11 @@ func (r *Request) affinity(tenant string) (affinity routing.Affinity) {
 	return affinity
 }
 
-// Faster returns a copy of a trace that arrives at factor times the rate.
+// Faster returns a trace that arrives at factor times the rate. It is a copy, unless factor is 1.
 func Faster(requests []Request, factor float64) []Request {
+	if factor == 1 {
+		return requests
+	}
 	faster := slices.Clone(requests)
 	for i := range faster {
 		faster[i].At = time.Duration(float64(faster[i].At) / factor)
