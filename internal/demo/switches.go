@@ -56,8 +56,14 @@ func (w *world) flip(_ context.Context, wanted Switch) (_ Switches, err error) {
 		err = w.writePrices()
 	case losePool:
 		w.Pools[slices.IndexFunc(w.Pools, func(p *pool) bool { return p.Name == wanted.Place })].lost.Store(wanted.On)
-	default:
-		w.Clouds[slices.IndexFunc(w.Clouds, func(c *cloud) bool { return c.Name == wanted.Place })].backend.SetFault(w.faultOf(wanted.Place))
+	case breakCloud:
+		w.cloudNamed(wanted.Place).broken.Store(wanted.On)
+	case slowCloud:
+		var fault mock.Fault
+		if wanted.On {
+			fault = mock.Fault{Kind: mock.FaultSlow, Factor: slowdown}
+		}
+		w.cloudNamed(wanted.Place).backend.SetFault(fault)
 	}
 	return Switches{slices.Clone(w.switches)}, err
 }
@@ -66,12 +72,6 @@ func (w *world) isOn(place, name string) bool {
 	return slices.Contains(w.switches, Switch{place, name, true})
 }
 
-func (w *world) faultOf(cloud string) mock.Fault {
-	switch {
-	case w.isOn(cloud, breakCloud):
-		return mock.Fault{Kind: mock.FaultReset}
-	case w.isOn(cloud, slowCloud):
-		return mock.Fault{Kind: mock.FaultSlow, Factor: slowdown}
-	}
-	return mock.Fault{}
+func (w *world) cloudNamed(name string) *cloud {
+	return w.Clouds[slices.IndexFunc(w.Clouds, func(c *cloud) bool { return c.Name == name })]
 }

@@ -38,6 +38,7 @@ type cloud struct {
 	// promptTokens is a length of prompt for which this cloud is the cheapest, so that each has traffic to lose.
 	promptTokens int
 	backend      *mock.Server
+	broken       atomic.Bool
 }
 
 type pool struct {
@@ -64,14 +65,15 @@ func startWorld(ctx context.Context, folder string) (w *world, err error) {
 	}
 	for _, c := range w.Clouds {
 		c.backend = mock.New(mock.Options{Name: c.Name, FirstToken: c.firstToken, TokenInterval: tokenInterval})
-		if c.Address, err = serve(ctx, c.backend); err != nil {
+		if c.Address, err = serve(ctx, unless(&c.broken, c.backend)); err != nil {
 			return nil, err
 		}
 		w.switches = append(w.switches, Switch{Place: c.Name, Name: breakCloud}, Switch{Place: c.Name, Name: slowCloud}, Switch{Place: c.Name, Name: repriceCloud})
 	}
 	for _, p := range w.Pools {
 		for range replicasPerPool {
-			address, err := serve(ctx, p.replica())
+			replica := mock.New(mock.Options{Name: p.Name, Slots: 8, FirstToken: 150 * time.Millisecond, TokenInterval: tokenInterval})
+			address, err := serve(ctx, unless(&p.lost, replica))
 			if err != nil {
 				return nil, err
 			}
@@ -82,11 +84,10 @@ func startWorld(ctx context.Context, folder string) (w *world, err error) {
 	return w, nil
 }
 
-// replica drops every connection while the pool is lost, health checks included.
-func (p *pool) replica() http.Handler {
-	backend := mock.New(mock.Options{Name: p.Name, Slots: 8, FirstToken: 150 * time.Millisecond, TokenInterval: tokenInterval})
+// unless drops every connection while the backend is down, health checks included.
+func unless(down *atomic.Bool, backend http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if p.lost.Load() {
+		if down.Load() {
 			panic(http.ErrAbortHandler)
 		}
 		backend.ServeHTTP(w, r)

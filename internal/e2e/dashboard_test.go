@@ -70,9 +70,7 @@ func TestComponentDashboardButtonsMoveTheDemosTraffic(t *testing.T) {
 
 	page.press("Reprice cirrus")
 	page.await(rowOf("cirrus"), `\$2\.50 in`)
-	if pressed := page.text(`[aria-pressed="true"]`); pressed != "slow break lose iowa" {
-		t.Errorf("the pressed buttons are %q", pressed)
-	}
+	page.await(`[aria-pressed="true"]`, "^slow break lose iowa$")
 
 	moving := func() bool {
 		return evaluate[bool](page, `document.getAnimations().some(a => a.playState === "running")`)

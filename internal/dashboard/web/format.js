@@ -19,11 +19,14 @@ export const rate = (perSecond) => (perSecond < 100 ? tenths(perSecond) : count(
 /** @param {number} part */
 export const percent = (part) => (part > 0 && part < 0.005 ? "<1%" : `${count(100 * part)}%`);
 
-/** @param {number} seconds */
+/**
+ * Its space does not break, so that a unit never starts a line.
+ * @param {number} seconds
+ */
 export function duration(seconds) {
-  if (seconds < 1) return `${count(1000 * seconds)} ms`;
-  if (seconds < 100) return `${Number(seconds.toPrecision(2))} s`;
-  return seconds < 6000 ? `${count(seconds / 60)} min` : `${count(seconds / 3600)} h`;
+  if (seconds < 1) return `${count(1000 * seconds)}\u00a0ms`;
+  if (seconds < 100) return `${Number(seconds.toPrecision(2))}\u00a0s`;
+  return seconds < 6000 ? `${count(seconds / 60)}\u00a0min` : `${count(seconds / 3600)}\u00a0h`;
 }
 
 /** @type {(amount: number, noun: string) => string} */

@@ -16,7 +16,7 @@ const lines = (first, second = "") => [make("div", "", first), make("div", "quie
 function stateOf(target) {
   const notes = [
     target.reason?.replaceAll("_", " "),
-    target.remaining_seconds && `${duration(Math.ceil(target.remaining_seconds))} left`,
+    target.remaining_seconds && `retry in ${duration(Math.ceil(target.remaining_seconds))}`,
     target.share > 0 && target.share < 1 && `at ${percent(target.share)} of usual`,
   ].filter(Boolean);
   const success = target.samples > 0 ? `${Math.floor(1000 * target.success + 0.001) / 10}% success` : "";
@@ -24,8 +24,9 @@ function stateOf(target) {
 }
 
 /** @param {Target} target */
-function firstTokenOf({ first_token_seconds: seconds, slo_first_token_seconds: slo }) {
-  if (!seconds) return lines("–");
+function firstTokenOf({ condition, first_token_seconds: seconds, slo_first_token_seconds: slo }) {
+  // A dead target's last figure would pass for a sign of life.
+  if (!seconds || condition === "dead") return lines("–");
   if (!slo) return lines(duration(seconds));
   const bar = meter((sloMark * seconds) / slo, seconds > slo ? "bad" : "", sloMark);
   bar.title = `The SLO is ${duration(slo)}`;
@@ -33,10 +34,13 @@ function firstTokenOf({ first_token_seconds: seconds, slo_first_token_seconds: s
 }
 
 /** @param {Target} target */
-const priceOf = (target) => [
-  make("div", "", `$${price(target.price.input)}`, make("span", "quiet", " in")),
-  make("div", "", `$${price(target.price.output)}`, make("span", "quiet", " out")),
-];
+function priceOf({ pool, price: { input, output } }) {
+  if (pool && input === 0 && output === 0) return lines("–", "by the hour");
+  return [
+    make("div", "", `$${price(input)}`, make("span", "quiet", " in")),
+    make("div", "", `$${price(output)}`, make("span", "quiet", " out")),
+  ];
+}
 
 /** One lane's line in the table. It lasts as long as the lane, so that its buttons keep the focus. */
 export class Row {

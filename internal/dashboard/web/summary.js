@@ -54,7 +54,7 @@ export function showTotals(targets, blind) {
   const [slo, ...otherSLOs] = new Set(timed.map((target) => target.slo_first_token_seconds));
   if (timed.length === 0 || blind) showFigure("First token", "–", "no recent streams");
   else if (!slo || otherSLOs.length > 0) showFigure("First token", duration(mean), "mean");
-  else showFigure("First token", duration(mean), `mean; the SLO is ${duration(slo)} at P95`, mean > slo ? "bad" : "");
+  else showFigure("First token", duration(mean), `mean; P95 SLO ${duration(slo)}`, mean > slo ? "bad" : "");
 
   const ailing = Map.groupBy(targets.filter((target) => target.condition !== "healthy"), (target) => target.condition);
   const healthy = targets.length - sum([...ailing.values()], (group) => group.length);
