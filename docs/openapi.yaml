@@ -170,6 +170,20 @@ paths:
       responses:
         "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/FleetReceipt"}}}}
         default: {$ref: "#/components/responses/Refusal"}
+  /v1/demo:
+    get:
+      operationId: listSwitches
+      summary: The demo's switches; only `tradewind demo` has this call
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/DemoSwitches"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+    post:
+      operationId: flipSwitch
+      summary: Set one of the demo's switches
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/DemoSwitch"}}}}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/DemoSwitches"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
   /healthz:
     get:
       operationId: getHealth
@@ -260,6 +274,18 @@ components:
         "config_lines": {"type":"string"}
       type: "object"
       required: ["id","model","configured","old","new","steps","step_seconds","min_requests","state","step","since"]
+    DemoSwitch:
+      properties:
+        "place": {"type":"string"}
+        "name": {"type":"string"}
+        "on": {"type":"boolean"}
+      type: "object"
+      required: ["place","name","on"]
+    DemoSwitches:
+      properties:
+        "switches": {"items":{"$ref":"#/components/schemas/DemoSwitch"},"type":"array"}
+      type: "object"
+      required: ["switches"]
     EventsEvent:
       properties:
         "sequence": {"type":"integer"}

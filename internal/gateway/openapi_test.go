@@ -17,6 +17,7 @@ import (
 	"go.yaml.in/yaml/v4"
 
 	"tradewind/internal/admin"
+	"tradewind/internal/demo"
 	"tradewind/internal/gateway"
 )
 
@@ -37,7 +38,7 @@ func must[T any](got T, err error) T {
 }
 
 func allCalls(t *testing.T) []admin.Call {
-	return gateway.CallsOfXDS(t)
+	return append(gateway.CallsOfXDS(t), admin.Get[demo.Switches](admin.DemoCall, nil), admin.Post[demo.Switch, demo.Switches](admin.DemoCall, nil))
 }
 
 // schemaName starts with the package's, since several have a Report or a Status.
