@@ -7,8 +7,16 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
+	"tradewind/internal/llm"
 	"tradewind/internal/routing"
 )
+
+// errorCodes are counted from zero, so that a rate shows the first error of each.
+var errorCodes = []string{
+	llm.CodeInvalidBody, llm.CodeInvalidScope, llm.CodeInvalidPriority, llm.CodeUnsupported, llm.CodeForbidden, llm.CodeUnknownModel,
+	llm.CodeUnknownPath, llm.CodeTooLarge, llm.CodeRateLimited, llm.CodeBudgetExhausted, llm.CodeNoBackend, llm.CodeBackendFailed,
+	llm.CodeStateUnknown, llm.CodeTimeout, llm.CodeGateway,
+}
 
 // metrics takes every label from the config, so no client can add a series.
 type metrics struct {
@@ -46,6 +54,9 @@ func newMetrics(registry prometheus.Registerer, router *routing.Router) *metrics
 			Name: "tradewind_state_shared", Help: "1 while the store can be reached, 0 while this replica knows only its own traffic.",
 		}),
 	}
+	for _, code := range errorCodes {
+		m.errors.WithLabelValues(code)
+	}
 	m.table.Store(&seriesTable{})
 	registry.MustRegister(targetGauges{router}, m)
 	return m
@@ -59,7 +70,7 @@ func (m *metrics) load(record *routing.Record) {
 		key := keyOf(target)
 		series := cmp.Or(after.byKey[key], before.byKey[key])
 		if series == nil {
-			series = &targetSeries{seriesKey: key}
+			series = newTargetSeries(key)
 		}
 		after.byKey[key], after.byIndex[target.Index] = series, indexedSeries{target, series}
 	}
@@ -76,7 +87,7 @@ func (m *metrics) of(target *routing.Target) *targetSeries {
 	if series := table.byKey[keyOf(target)]; series != nil {
 		return series
 	}
-	return &targetSeries{}
+	return newTargetSeries(keyOf(target))
 }
 
 func (m *metrics) count(target *routing.Target, outcome *routing.Outcome) {
@@ -86,8 +97,17 @@ func (m *metrics) count(target *routing.Target, outcome *routing.Outcome) {
 // Describe sends nothing, since each series has a description of its own.
 func (*metrics) Describe(chan<- *prometheus.Desc) {}
 
+// Collect exports an operation for all of a model's targets once any has had it, so that a failover adds no series.
 func (m *metrics) Collect(out chan<- prometheus.Metric) {
-	for _, series := range m.table.Load().byKey {
-		series.collect(out)
+	byKey, inUse := m.table.Load().byKey, map[string][numOperations]bool{}
+	for key, series := range byKey {
+		used := inUse[key.model]
+		for op := range used {
+			used[op] = used[op] || series.byOperation[op].Load() != nil
+		}
+		inUse[key.model] = used
+	}
+	for key, series := range byKey {
+		series.collect(out, inUse[key.model])
 	}
 }

@@ -1,6 +1,7 @@
 package extproc
 
 import (
+	"maps"
 	"sync/atomic"
 	"time"
 
@@ -39,22 +40,6 @@ var (
 	}
 )
 
-// lazy is a series that is exported from its first use on. After that, a use is one atomic load.
-type lazy[M prometheus.Metric] struct{ made atomic.Pointer[M] }
-
-func (l *lazy[M]) get(create func() M) M {
-	if l.made.Load() == nil {
-		l.made.CompareAndSwap(nil, new(create()))
-	}
-	return *l.made.Load()
-}
-
-func (l *lazy[M]) collect(out chan<- prometheus.Metric) {
-	if metric := l.made.Load(); metric != nil {
-		out <- *metric
-	}
-}
-
 // seriesKey names a model, as the config does, on a backend.
 type seriesKey struct{ model, backend string }
 
@@ -62,80 +47,104 @@ func keyOf(target *routing.Target) seriesKey {
 	return seriesKey{string(target.Model.Name), target.BackendName}
 }
 
-// targetSeries holds all that is counted under one key.
+// targetSeries holds all that is counted under one key. Its series start at zero, ahead of any fault, since a rate
+// misses the increment that creates a series.
 type targetSeries struct {
 	seriesKey
-	attempts    [llm.NumClasses]lazy[prometheus.Counter]
-	byOperation [numOperations]struct {
-		// durations has the successful attempts', and then the others'.
-		durations             [2]lazy[prometheus.Histogram]
-		firstToken, tokenTime lazy[prometheus.Histogram]
-		tokens                [len(tokenKinds)]lazy[prometheus.Counter]
+	attempts [llm.NumClasses]prometheus.Counter
+	// byOperation is nil for what the model has never been asked to do, since most models do one thing.
+	byOperation [numOperations]atomic.Pointer[operationSeries]
+}
+
+type operationSeries struct {
+	// durations has the successful attempts', and then the others'.
+	durations             [2]prometheus.Histogram
+	firstToken, tokenTime prometheus.Histogram
+	tokens                [len(tokenKinds)]prometheus.Counter
+}
+
+func newTargetSeries(key seriesKey) *targetSeries {
+	s := &targetSeries{seriesKey: key}
+	for class := range llm.NumClasses {
+		s.attempts[class] = prometheus.NewCounter(prometheus.CounterOpts{
+			Name: "tradewind_attempts_total", Help: "Attempts by how they ended.",
+			ConstLabels: prometheus.Labels{"model": key.model, "backend": key.backend, "outcome": class.String()},
+		})
 	}
+	return s
 }
 
-func (s *targetSeries) labels(op operation) prometheus.Labels {
-	return prometheus.Labels{"gen_ai_operation_name": operationNames[op], "gen_ai_request_model": s.model, "gen_ai_provider_name": s.backend}
+// of costs one atomic load after its first call.
+func (s *targetSeries) of(op operation) *operationSeries {
+	if s.byOperation[op].Load() == nil {
+		s.byOperation[op].CompareAndSwap(nil, newOperationSeries(s.seriesKey, op))
+	}
+	return s.byOperation[op].Load()
 }
 
-func histogram(name, help string, labels prometheus.Labels, buckets []float64) prometheus.Histogram {
-	return prometheus.NewHistogram(prometheus.HistogramOpts{Name: name, Help: help, ConstLabels: labels, Buckets: buckets})
+func newOperationSeries(key seriesKey, op operation) *operationSeries {
+	labels := prometheus.Labels{"gen_ai_operation_name": operationNames[op], "gen_ai_request_model": key.model, "gen_ai_provider_name": key.backend}
+	with := func(name, value string) prometheus.Labels {
+		more := maps.Clone(labels)
+		more[name] = value
+		return more
+	}
+	histogram := func(name, help string, labels prometheus.Labels, buckets []float64) prometheus.Histogram {
+		return prometheus.NewHistogram(prometheus.HistogramOpts{Name: name, Help: help, ConstLabels: labels, Buckets: buckets})
+	}
+	s := &operationSeries{
+		firstToken: histogram("gen_ai_server_time_to_first_token_seconds", "Time from dispatch to a stream's first token.", labels, firstTokenBuckets),
+		tokenTime:  histogram("gen_ai_server_time_per_output_token_seconds", "Mean time between a stream's tokens.", labels, tokenTimeBuckets),
+	}
+	// A histogram for each class would multiply the series, and tradewind_attempts_total tells them apart.
+	for failed, errorType := range [...]string{"", "_OTHER"} {
+		s.durations[failed] = histogram("gen_ai_server_request_duration_seconds", "Time from dispatch to an attempt's end.",
+			with("error_type", errorType), durationBuckets)
+	}
+	for i, kind := range tokenKinds {
+		s.tokens[i] = prometheus.NewCounter(prometheus.CounterOpts{
+			Name: "gen_ai_client_inference_usage_" + kind.name + "_tokens_total", Help: kind.help, ConstLabels: with("gen_ai_token_modality", "unknown"),
+		})
+	}
+	return s
 }
 
 func (s *targetSeries) noteFirstToken(endpoint llm.Endpoint, seconds float64) {
-	op := operationOf[endpoint]
-	s.byOperation[op].firstToken.get(func() prometheus.Histogram {
-		return histogram("gen_ai_server_time_to_first_token_seconds", "Time from dispatch to a stream's first token.", s.labels(op), firstTokenBuckets)
-	}).Observe(seconds)
+	s.of(operationOf[endpoint]).firstToken.Observe(seconds)
 }
 
 func (s *targetSeries) count(o *routing.Outcome) {
-	s.attempts[o.Class].get(func() prometheus.Counter {
-		return prometheus.NewCounter(prometheus.CounterOpts{
-			Name: "tradewind_attempts_total", Help: "Attempts by how they ended.",
-			ConstLabels: prometheus.Labels{"model": s.model, "backend": s.backend, "outcome": o.Class.String()},
-		})
-	}).Inc()
-
-	op, took, failed := operationOf[o.Endpoint], time.Since(o.Started), min(o.Class, 1)
-	series := &s.byOperation[op]
-	series.durations[failed].get(func() prometheus.Histogram {
-		labels := s.labels(op)
-		// A histogram for each class would multiply the series, and tradewind_attempts_total tells them apart.
-		labels["error_type"] = [...]string{"", "_OTHER"}[failed]
-		return histogram("gen_ai_server_request_duration_seconds", "Time from dispatch to an attempt's end.", labels, durationBuckets)
-	}).Observe(took.Seconds())
-
+	series, took := s.of(operationOf[o.Endpoint]), time.Since(o.Started)
+	s.attempts[o.Class].Inc()
+	series.durations[min(o.Class, 1)].Observe(took.Seconds())
 	if o.Class == llm.Success && o.FirstToken > 0 && o.Usage.Output > 1 && took > o.FirstToken {
-		series.tokenTime.get(func() prometheus.Histogram {
-			return histogram("gen_ai_server_time_per_output_token_seconds", "Mean time between a stream's tokens.", s.labels(op), tokenTimeBuckets)
-		}).Observe((took - o.FirstToken).Seconds() / float64(o.Usage.Output-1))
+		series.tokenTime.Observe((took - o.FirstToken).Seconds() / float64(o.Usage.Output-1))
 	}
 	for kind, count := range [len(tokenKinds)]int64{o.Usage.Input, o.Usage.Output, o.Usage.Cached, o.Usage.CacheWrite} {
-		if count <= 0 {
-			continue
+		if count > 0 {
+			series.tokens[kind].Add(float64(count))
 		}
-		series.tokens[kind].get(func() prometheus.Counter {
-			labels := s.labels(op)
-			labels["gen_ai_token_modality"] = "unknown"
-			return prometheus.NewCounter(prometheus.CounterOpts{
-				Name: "gen_ai_client_inference_usage_" + tokenKinds[kind].name + "_tokens_total", Help: tokenKinds[kind].help, ConstLabels: labels,
-			})
-		}).Add(float64(count))
 	}
 }
 
-func (s *targetSeries) collect(out chan<- prometheus.Metric) {
-	for class := range s.attempts {
-		s.attempts[class].collect(out)
+// collect exports the operations that are in use.
+func (s *targetSeries) collect(out chan<- prometheus.Metric, inUse [numOperations]bool) {
+	for _, counter := range s.attempts {
+		out <- counter
 	}
-	for op := range s.byOperation {
-		series := &s.byOperation[op]
-		for _, h := range []*lazy[prometheus.Histogram]{&series.durations[0], &series.durations[1], &series.firstToken, &series.tokenTime} {
-			h.collect(out)
+	for op := range numOperations {
+		if !inUse[op] {
+			continue
 		}
-		for kind := range series.tokens {
-			series.tokens[kind].collect(out)
+		series := s.of(op)
+		out <- series.durations[0]
+		out <- series.durations[1]
+		if op == chat || op == textCompletion {
+			out <- series.firstToken
+			out <- series.tokenTime
+		}
+		for _, counter := range series.tokens {
+			out <- counter
 		}
 	}
 }

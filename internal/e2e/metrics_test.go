@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/google/go-cmp/cmp"
+
 	"tradewind/internal/mock"
 	"tradewind/internal/rig"
 	"tradewind/internal/testbed"
@@ -81,5 +83,29 @@ func TestMetricsHaveGenAINamesAndOnlyTheConfigsLabels(t *testing.T) {
 	rig.Eventually(t, "the removed model's series are gone", func() bool { return g.Metric("tradewind_attempts_total") == 1 })
 	if got := g.Metric("gen_ai_server_request_duration_seconds_count", `gen_ai_operation_name="embeddings"`, `error_type=""`); got != 1 {
 		t.Errorf("the reload left %v embeddings counted", got)
+	}
+}
+
+func TestFaultsAndFailoverAddNoSeries(t *testing.T) {
+	t.Parallel()
+	a, b := rig.StartMock(t, mock.Options{}), rig.StartMock(t, mock.Options{})
+	g := rig.Start(t, rig.Options{Config: inOrder("", a, b)})
+	seriesAfter := func(attempts int) []string {
+		rig.Eventually(t, "the attempts are counted", func() bool { return g.Metric("tradewind_attempts_total") >= float64(attempts) })
+		// Spend has series for each tenant on each target, which are too many to make ahead.
+		return slices.DeleteFunc(slices.Sorted(maps.Keys(samplesAt(g.Extprocs[0].Admin))), func(series string) bool {
+			return strings.HasPrefix(series, "tradewind_cost_usd_total")
+		})
+	}
+	rig.Expect(t, g.Chat("m"), http.StatusOK, "a")
+	before := seriesAfter(1)
+
+	a.SetFault(mock.Fault{Kind: mock.FaultQuota})
+	rig.Expect(t, g.Stream("m"), http.StatusOK, "b")
+	b.SetFault(mock.Fault{Kind: mock.FaultStatus, Status: http.StatusInternalServerError})
+	rig.Expect(t, g.Chat("m"), http.StatusBadGateway)
+	rig.Expect(t, g.Chat("nonesuch"), http.StatusNotFound)
+	if diff := cmp.Diff(before, seriesAfter(4)); diff != "" {
+		t.Errorf("the series have changed:\n%s", diff)
 	}
 }
