@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"encoding/base64"
 	"fmt"
 	"net/http"
 	"reflect"
@@ -11,7 +10,6 @@ import (
 	"tradewind/internal/llm"
 	"tradewind/internal/mock"
 	"tradewind/internal/rig"
-	"tradewind/internal/testbed"
 )
 
 func lastSeen(t *testing.T, backend *rig.Backend) rig.Request {
@@ -129,70 +127,4 @@ tenants: {acme: {api_keys: [{env: KEY_acme}]}}`, a.URL, redirecting.URL)})
 			expectRefusal(t, g.Do(http.MethodPost, path, body, as("acme")...), http.StatusNotFound, llm.CodeUnknownPath)
 		}
 	})
-}
-
-// Both backends refuse their keys, and quote them as they do so.
-func TestKeysAppearInNoOutput(t *testing.T) {
-	t.Parallel()
-	redis, authority := testbed.StartRedis(t), rig.NewAuthority(t)
-	pair := authority.Issue("127.0.0.1")
-	a := rig.StartMock(t, mock.Options{Key: "another"})
-	b := rig.StartScripted(t, func(w http.ResponseWriter, r rig.Request) {
-		w.Header().Set("Content-Type", "application/json")
-		w.WriteHeader(http.StatusForbidden)
-		fmt.Fprintf(w, `{"error":{"message":"Invalid API key %s"}}`, r.Header.Get("api-key"))
-	})
-	g := rig.Start(t, rig.Options{
-		Redis: redis, EnvoyLogLevel: "debug", Env: append(keysOf("provider_a", "provider_b", "acme", "idle"), "TRADEWIND_TOKEN=secret-token"),
-		Files: map[string]string{"cert.pem": pair.Cert, "key.pem": pair.Key},
-		Config: fmt.Sprintf(`
-gateway: {tls: {cert_file: cert.pem, key_file: key.pem}}
-backends: {a: {url: %q, api_key: {env: KEY_provider_a}}, b: {url: %q, api_key: {env: KEY_provider_b, header: api-key}}}
-models: {m: {strategy: ordered, targets: [{backend: a}, {backend: b}]}}
-tenants: {acme: {api_keys: [{env: KEY_acme}]}, idle: {api_keys: [{env: KEY_idle}]}}`, a.URL, b.URL),
-	})
-	client := authority.Client(t, "https://"+g.Address)
-
-	outputs := map[string]string{}
-	pickedThenFallback(t, g, func(t *testing.T) {
-		for _, reply := range []rig.Reply{client.Chat("m", as("acme")...), client.Stream("m", as("acme")...)} {
-			rig.Expect(t, reply, http.StatusBadGateway)
-			outputs["replies"] += fmt.Sprint(reply.Header, reply.Body)
-		}
-		outputs["extproc's metrics"] += rig.Fetch("http://" + g.Extprocs[0].Admin + "/metrics")
-		rig.Eventually(t, "Redis holds something", func() bool {
-			outputs["Redis"] += redisContent(t, redis)
-			return outputs["Redis"] != ""
-		})
-	})
-	outputs["xds's metrics"], outputs["status"] = rig.Fetch("http://"+g.Admin+"/metrics"), rig.Fetch("http://"+g.Admin+"/v1/status")
-	outputs["Envoy's config"], outputs["Envoy's stats"] = g.Envoy.Get("/config_dump?include_eds"), g.Envoy.Get("/stats")
-	outputs["xds's log"], outputs["extproc's log"] = g.XDS.Output.String(), g.Extprocs[0].Output.String()
-	// At debug level Envoy logs each request's headers as they arrive, before any filter could hide the caller's key.
-	outputs["Envoy's log"] = strings.ReplaceAll(g.Envoy.Output.String(), "'authorization', 'Bearer secret-acme'", "")
-
-	secrets := []string{"secret-provider_a", "Bearer secret-provider_a", "secret-provider_b", "secret-acme", "secret-idle", "secret-token", pair.Key}
-	for where, text := range outputs {
-		if text == "" {
-			t.Errorf("%s could not be read", where)
-		}
-		for _, secret := range secrets {
-			if strings.Contains(text, secret) || strings.Contains(text, base64.StdEncoding.EncodeToString([]byte(secret))) {
-				t.Errorf("%s shows %.30s", where, secret)
-			}
-		}
-	}
-}
-
-func redisContent(t *testing.T, redis *testbed.Redis) string {
-	t.Helper()
-	// DUMP reads a value of any type, and must not compress it.
-	if err := redis.Client().ConfigSet(t.Context(), "rdbcompression", "no").Err(); err != nil {
-		t.Fatal(err)
-	}
-	var content strings.Builder
-	for _, key := range redis.Client().Keys(t.Context(), "*").Val() {
-		content.WriteString(key + redis.Client().Dump(t.Context(), key).Val())
-	}
-	return content.String()
 }

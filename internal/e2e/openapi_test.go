@@ -58,6 +58,22 @@ func (api openAPI) expectFit(t *testing.T, described gjson.Result, body string) 
 	}
 }
 
+// everyAdminCall gives a method, a path and any body for each, in an order that works on a config with the names of
+// startWithEverything. A ! marks a call that is refused. spare is an address that a replica could have.
+func everyAdminCall(spare string) []string {
+	return []string{
+		`get /v1/endpoints`, `get /v1/canary`, `get /v1/why?id=none`, `get /v1/explain?model=m`, `get /v1/cost?by=`,
+		`post /v1/weight {"backend":"sound","model":"m","weight":2}`,
+		`post /v1/disable {"backend":"broke","for":"1h"}`, `post /v1/drain {"backend":"spare","rate":0.5}`,
+		`post /v1/canary/start {"model":"m","strategy":"argmin"}`, `get /v1/canary?model=m`, `post /v1/canary/abort {}`,
+		`post /v1/endpoints/register {"deployment":"oss","pool":"rack","address":"` + spare + `"}`, `get /v1/endpoints`,
+		`get /v1/status`, `get /v1/events?limit=50&after=0&since=1h`, `get /v1/explain?model=m&tenant=acme&input_tokens=5`, `get /v1/why?id=retried`,
+		`get /v1/cost?by=tenant,model&since=1h`, `get /v1/budgets`, `get /v1/plan`,
+		`post /v1/enable {"backend":"broke"}`, `post /v1/endpoints/remove {"address":"` + spare + `"}`,
+		`post /v1/plan/forget {"deployment":"oss","pool":"rack"} !`, `post /v1/enable {"backend":"nonesuch"} !`,
+	}
+}
+
 func TestAnswersFitTheOpenAPIFile(t *testing.T) {
 	t.Parallel()
 	api, g := readOpenAPI(t), startWithEverything(t)
@@ -69,18 +85,7 @@ func TestAnswersFitTheOpenAPIFile(t *testing.T) {
 	client, spare := rig.NewClient(t, "http://"+g.Admin), rig.StartScripted(t, nil).Address
 	// The demo's own tests run it.
 	called := map[string]bool{"get /v1/demo": true, "post /v1/demo": true}
-	for _, line := range []string{
-		`get /v1/endpoints`, `get /v1/canary`, `get /v1/why?id=none`, `get /v1/explain?model=m`, `get /v1/cost?by=`,
-		`post /v1/weight {"backend":"sound","model":"m","weight":2}`,
-		`post /v1/disable {"backend":"broke","for":"1h"}`, `post /v1/drain {"backend":"spare","rate":0.5}`,
-		`post /v1/canary/start {"model":"m","strategy":"argmin"}`, `get /v1/canary?model=m`, `post /v1/canary/abort {}`,
-		`post /v1/endpoints/register {"deployment":"oss","pool":"rack","address":"` + spare + `"}`, `get /v1/endpoints`,
-		`get /v1/status`, `get /v1/events?limit=50&after=0&since=1h`, `get /v1/explain?model=m&tenant=acme&input_tokens=5`, `get /v1/why?id=retried`,
-		`get /v1/cost?by=tenant,model&since=1h`, `get /v1/budgets`, `get /v1/plan`,
-		`post /v1/enable {"backend":"broke"}`, `post /v1/endpoints/remove {"address":"` + spare + `"}`,
-		`post /v1/plan/forget {"deployment":"oss","pool":"rack"} !`, `post /v1/enable {"backend":"nonesuch"} !`,
-	} {
-		// A ! marks a call that is refused.
+	for _, line := range everyAdminCall(spare) {
 		words := append(strings.Fields(line), "", "")
 		path, query, _ := strings.Cut(words[1], "?")
 		described := api.Get("paths." + path + "." + words[0])
