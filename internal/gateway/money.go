@@ -66,7 +66,9 @@ func (c *control) addSpend(ctx context.Context) error {
 		if err != nil {
 			return report, admin.Refuse(http.StatusBadRequest, "%v", err)
 		}
-		if report = keeper.Report(ctx, query); c.replica.Isolated {
+		if report, err = keeper.Cost(ctx, query); err != nil {
+			return report, admin.Refuse(http.StatusBadRequest, "%v", err)
+		} else if c.replica.Isolated {
 			report.Warning = isolatedSpend
 		}
 		return report, nil
