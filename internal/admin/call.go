@@ -107,9 +107,6 @@ func api(calls []Call) http.Handler {
 }
 
 func dispatch(calls []Call, w http.ResponseWriter, r *http.Request) (any, error) {
-	if isCrossSite(r) {
-		return nil, Refuse(http.StatusForbidden, "a page from another site may not call this API")
-	}
 	var allowed []string
 	for _, call := range calls {
 		if apiPrefix+call.name != r.URL.Path {

@@ -7,6 +7,8 @@ import (
 	"net/url"
 	"strings"
 	"testing"
+
+	"github.com/prometheus/client_golang/prometheus"
 )
 
 func TestAPIRefusesOtherSitesAndReboundHosts(t *testing.T) {
@@ -33,13 +35,16 @@ func TestAPIRefusesOtherSitesAndReboundHosts(t *testing.T) {
 		"another site with the token":   {token: "secret", headers: headers{"Authorization": bearer, "Sec-Fetch-Site": "cross-site"}, want: http.StatusForbidden},
 		"another origin with the token": {token: "secret", headers: headers{"Authorization": bearer, "Origin": "https://site.example"}, want: http.StatusForbidden},
 	} {
-		for _, method := range []string{http.MethodGet, http.MethodPost} {
+		for _, call := range []string{"GET /v1/call", "POST /v1/call", "GET /metrics"} {
+			method, path, _ := strings.Cut(call, " ")
 			answered := false
-			handler := Handler(Options{Token: func() string { return c.token }, Calls: []Call{
+			metrics := prometheus.NewRegistry()
+			metrics.MustRegister(prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: "read"}, func() float64 { answered = true; return 0 }))
+			handler := Handler(Options{Token: func() string { return c.token }, Metrics: metrics, Calls: []Call{
 				Get("call", func(context.Context, url.Values) (int, error) { answered = true; return 0, nil }),
 				Post("call", func(context.Context, struct{}) (int, error) { answered = true; return 0, nil }),
 			}})
-			request, reply := httptest.NewRequest(method, "http://127.0.0.1:9090/v1/call", strings.NewReader("{}")), httptest.NewRecorder()
+			request, reply := httptest.NewRequest(method, "http://127.0.0.1:9090"+path, strings.NewReader("{}")), httptest.NewRecorder()
 			if request.RemoteAddr = "127.0.0.1:50000"; c.host != "" {
 				request.Host = c.host
 			}
@@ -49,7 +54,7 @@ func TestAPIRefusesOtherSitesAndReboundHosts(t *testing.T) {
 			}
 			handler.ServeHTTP(reply, request)
 			if reply.Code != c.want || answered != (c.want == http.StatusOK) || reply.Header().Get("Access-Control-Allow-Origin") != "" {
-				t.Errorf("%s from %s: got %d %v, answered %t; want %d", method, name, reply.Code, reply.Header(), answered, c.want)
+				t.Errorf("%s from %s: got %d %v, answered %t; want %d", call, name, reply.Code, reply.Header(), answered, c.want)
 			}
 		}
 	}
