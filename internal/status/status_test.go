@@ -26,6 +26,21 @@ func TestModelsThatChangeAlikeShareAnEvent(t *testing.T) {
 	}
 }
 
+func TestShardIsToldOfAsDeadOnlyOnceItHasLived(t *testing.T) {
+	empty := Status{Targets: []Target{{Model: "m", Backend: "oss@rack", Deployment: "oss", Condition: routing.Dead, Reason: "no replica is ready"}}}
+	ready := Status{Targets: []Target{{Model: "m", Backend: "oss@rack", Deployment: "oss", Condition: routing.Healthy, Replicas: 1}}}
+	var changes TargetChanges
+	var got []string
+	for _, fleet := range []*Status{&empty, &ready, &empty} {
+		for _, e := range changes.Since(fleet, time.Now()) {
+			got = append(got, e.Message)
+		}
+	}
+	if fmt.Sprint(got) != "[oss@rack is healthy for m oss@rack is dead for m: no replica is ready]" {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestFlappingTargetIsToldOfSeldomAndItsLastStateAlways(t *testing.T) {
 	var changes TargetChanges
 	var told []string

@@ -44,6 +44,10 @@ func (c *TargetChanges) Since(s *Status, now time.Time) []events.Event {
 		was, known := c.told[key]
 		if !known {
 			was = told{condition: routing.Healthy, price: t.Price}
+			// A new shard has not died: its replicas have yet to start, which the pools' own events tell of.
+			if t.Deployment != "" && t.Replicas == 0 {
+				was.condition, was.reason = t.Condition, t.Why()
+			}
 		}
 		if was.price != t.Price {
 			found.add(t, events.Price, false, fmt.Sprintf("costs $%.6g in and $%.6g out a million tokens", t.Price.Input, t.Price.Output), "")
