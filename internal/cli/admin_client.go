@@ -46,10 +46,15 @@ func adminCommand(cmd *cobra.Command, run func(adminCall) error) *cobra.Command 
 	return cmd
 }
 
-func (c *adminCall) aimAt(address string) error {
-	if !strings.Contains(address, "://") {
-		address = "http://" + address
+func withScheme(address string) string {
+	if strings.Contains(address, "://") {
+		return address
 	}
+	return "http://" + address
+}
+
+func (c *adminCall) aimAt(address string) error {
+	address = withScheme(address)
 	if u, err := url.Parse(address); err != nil || u.Host == "" || u.User != nil || u.Scheme != "http" && u.Scheme != "https" {
 		return fmt.Errorf("--admin needs a URL such as http://127.0.0.1:9090, with any token in %s", gateway.AdminTokenVariable)
 	}

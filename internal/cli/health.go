@@ -12,10 +12,10 @@ import (
 func newHealthCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "health URL",
-		Short: "Exit with 0 if URL answers 200, for a container's health check",
+		Short: "Exit with 0 if URL answers 200, as a container's check",
 		Args:  cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			request, err := http.NewRequestWithContext(cmd.Context(), http.MethodGet, args[0], nil)
+			request, err := http.NewRequestWithContext(cmd.Context(), http.MethodGet, withScheme(args[0]), nil)
 			if err != nil {
 				return err
 			}

@@ -41,7 +41,7 @@ func newEnableCommand() *cobra.Command {
 func newDrainCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "drain BACKEND",
-		Short: "Move a backend's traffic to the others, as fast as they can take it",
+		Short: "Move a backend's traffic to the others, gradually",
 		Long: "Move a backend's traffic to the others. The move pauses while they can't take\n" +
 			"more. On a backend that is draining already, it carries on from where that is.",
 		Args: oneBackend,

@@ -6,6 +6,7 @@ import (
 	"os"
 	"strings"
 
+	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"tradewind/envoy"
@@ -34,7 +35,11 @@ func newRunCommand() *cobra.Command {
 	file, findEnvoy := configFlag(cmd), envoyFlag(cmd)
 	cmd.Flags().IntVar(&options.Concurrency, "concurrency", 0, "Envoy's worker threads; 0 is one for each core")
 	requestLogFlag(cmd, &options.RequestLog)
+	maxHeap := maxHeapFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
+		if options.MaxHeap, err = maxHeap(); err != nil {
+			return err
+		}
 		// A mistake in the config should not have to wait for a download.
 		if _, err := config.Load(*file); err != nil {
 			return err
@@ -44,7 +49,7 @@ func newRunCommand() *cobra.Command {
 		}
 		options.ConfigFile, options.Log, options.EnvoyLog = *file, newLogger(cmd), cmd.ErrOrStderr()
 		options.Ready = func(cfg *config.Config) {
-			fmt.Fprintf(cmd.OutOrStdout(), "Tradewind is serving at %s/v1 (metrics at http://%s/metrics)\n", gatewayURL(cfg), cfg.Admin.Listen)
+			fmt.Fprintf(cmd.OutOrStdout(), "Tradewind is serving at %s/v1\nDashboard at http://%s/, and metrics at /metrics there\n", gatewayURL(cfg), cfg.Admin.Listen)
 		}
 		return gateway.Run(cmd.Context(), options)
 	}
@@ -105,6 +110,17 @@ func credentialFlags(cmd *cobra.Command, credentials *trust.Credentials) {
 
 func requestLogFlag(cmd *cobra.Command, path *string) {
 	cmd.Flags().StringVar(path, "request-log", "", "append a line of JSON for each attempt to `FILE`, which tradewind simulate can replay")
+}
+
+func maxHeapFlag(cmd *cobra.Command) (parse func() (uint64, error)) {
+	size := cmd.Flags().String("max-heap", humanize.IBytes(envoy.DefaultMaxHeap), "heap `SIZE` near which Envoy refuses new requests")
+	return func() (uint64, error) {
+		bytes, err := humanize.ParseBytes(*size)
+		if err != nil || bytes == 0 {
+			return 0, fmt.Errorf("--max-heap: %q is not a size such as 2GiB", *size)
+		}
+		return bytes, nil
+	}
 }
 
 func envoyFlag(cmd *cobra.Command) (find func() (string, error)) {

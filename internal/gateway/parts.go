@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -56,7 +57,7 @@ func RunExtproc(ctx context.Context, o ExtprocOptions) error {
 
 	group, ctx := errgroup.WithContext(ctx)
 	if o.Admin != "" {
-		token := os.Getenv(AdminTokenVariable)
+		token := strings.TrimSpace(os.Getenv(AdminTokenVariable))
 		if token == "" && !trust.IsLoopback(o.Admin) {
 			return fmt.Errorf("--admin can't be %s, beyond loopback, without a token: set %s", o.Admin, AdminTokenVariable)
 		}

@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -26,6 +27,8 @@ type Options struct {
 	EnvoyBinary string
 	// Concurrency is the number of Envoy's worker threads; 0 is one for each core.
 	Concurrency int
+	// MaxHeap is the size of Envoy's heap, in bytes; 0 is the default.
+	MaxHeap uint64
 	// RequestLog is empty for no request log.
 	RequestLog string
 	Log        *slog.Logger
@@ -57,7 +60,7 @@ func Run(ctx context.Context, o Options) error {
 		return err
 	}
 	defer listener.Close()
-	bootstrap, err := envoy.Bootstrap{XDS: socket("xds"), Admin: socket("envoy"), MaxHeap: envoy.DefaultMaxHeap}.Whole()
+	bootstrap, err := envoy.Bootstrap{XDS: socket("xds"), Admin: socket("envoy"), MaxHeap: cmp.Or(o.MaxHeap, envoy.DefaultMaxHeap)}.Whole()
 	if err != nil {
 		return err
 	}
