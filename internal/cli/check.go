@@ -16,8 +16,8 @@ func newCheckCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "check",
 		Short: "Report every mistake in the config file",
-		Long: "Report every mistake in the config file, as file:line:column, and exit with 1 if there is any.\n" +
-			"The environment variables and files that it names are read; no backend is called.",
+		Long: "Report every mistake in the config file, as file:line:column, and exit with 1\n" +
+			"if there is any. The environment variables and files that it names are read;\nno backend is called.",
 		Args: configNamedByFlag,
 	}
 	path := configFlag(cmd)

@@ -19,8 +19,8 @@ func newInitCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "init",
 		Short: "Write a starter config file",
-		Long: "Write a starter config file for the providers whose keys are in the environment, or for a local Ollama\n" +
-			"if there are none. The file names the variables and holds no key. An existing file is never overwritten.",
+		Long: "Write a starter config file for the providers whose keys are in the environment,\n" +
+			"or for a local Ollama if there are none. The file names the variables and holds\nno key. An existing file is never overwritten.",
 		Args: cobra.NoArgs,
 	}
 	path := configFlag(cmd)

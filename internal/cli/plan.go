@@ -18,15 +18,15 @@ import (
 func newPlanCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "plan",
-		Short: "Show where each deployment's replicas would run, and what they would cost",
-		Long: "Show where each deployment's replicas would run, their cost, and the difference from what runs.\n" +
-			"It exits with 1 if some replica has no place. It changes nothing, and needs no server and no key.",
+		Short: "Show where replicas would run, and what they would cost",
+		Long: "Show where each deployment's replicas would run, their cost, and the difference\n" +
+			"from what runs. It exits with 1 if some replica has no place. It changes\nnothing, and needs no server and no key.",
 		Example: "  tradewind plan\n  tradewind plan --without us-virginia",
 		Args:    configNamedByFlag,
 	}
 	path := configFlag(cmd)
 	asJSON := cmd.Flags().Bool("json", false, "print the plan as JSON")
-	without := cmd.Flags().StringSlice("without", nil, "show what losing a `REGION` would do to the plan (may be repeated)")
+	without := cmd.Flags().StringSlice("without", nil, "plan again with a `REGION` lost (may be repeated)")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		cfg, err := config.LoadOffline(*path)
 		if err != nil {

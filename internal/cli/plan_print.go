@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"strconv"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
@@ -17,53 +17,59 @@ const hoursInMonth = 730
 
 func (r planReport) print(out io.Writer) error {
 	var text strings.Builder
-	before, columns := "now", "NOW\tPLAN"
+	before, after := "now", "plan"
 	if len(r.Without) > 0 {
-		before, columns = "before", "BEFORE\tAFTER"
-		fmt.Fprintf(&text, "Without %s:\n\n", english.OxfordWordSeries(r.Without, "and"))
+		before, after = "before", "after"
+		printWrapped(&text, "", "Without "+english.OxfordWordSeries(r.Without, "and")+":")
+		text.WriteString("\n")
 	}
 	if len(r.Rows) > 0 {
-		r.printTable(&text, columns)
+		lines := [][]string{{"pool", "region", "deployment", before, after, "GPUs", "$/hour"}}
+		for _, row := range r.Rows {
+			lines = append(lines, row.cells())
+		}
+		printTable(&text, "", 3, lines)
+		text.WriteString("\n")
 	}
-	fmt.Fprintf(&text, "Cost:    $%s an hour, $%s a month", dollarsAndCents(r.HourlyPrice), humanize.FormatFloat("#,###.", r.HourlyPrice*hoursInMonth))
-	if r.Start+r.Stop == 0 {
-		text.WriteString("\nChange:  none\n")
-	} else {
-		fmt.Fprintf(&text, " (%s $%s an hour)\nChange:  start %s, stop %d\n",
-			before, dollarsAndCents(r.HourlyPriceBefore), english.Plural(r.Start, "replica", ""), r.Stop)
+	cost := fmt.Sprintf("$%s an hour, $%s a month", dollarsAndCents(r.HourlyPrice), humanize.FormatFloat("#,###.", r.HourlyPrice*hoursInMonth))
+	if r.Start+r.Stop > 0 {
+		cost += fmt.Sprintf(" (%s $%s an hour)", before, dollarsAndCents(r.HourlyPriceBefore))
 	}
+	printWrapped(&text, "Cost:    ", cost)
+	printWrapped(&text, "Change:  ", r.change())
 	for _, s := range r.Shortfalls {
-		fmt.Fprintf(&text, "\n%s: %s gets %d of its %s\n  Limit:  %s\n  To fit: %s\n",
-			s.Code, s.Deployment, s.Placed, english.Plural(s.Wanted, "replica", ""), clauseByLine(s.Reason), clauseByLine(s.Fix))
+		text.WriteString("\n")
+		printWrapped(&text, "", fmt.Sprintf("%s: %s gets %d of its %s", s.Code, s.Deployment, s.Placed, english.Plural(s.Wanted, "replica", "")))
+		printWrapped(&text, "  Limit:  ", s.Reason)
+		printWrapped(&text, "  To fit: ", s.Fix)
 	}
 	_, err := io.WriteString(out, text.String())
 	return err
 }
 
-func (r planReport) printTable(text *strings.Builder, columns string) {
-	width := len("$/HOUR")
-	for _, row := range r.Rows {
-		width = max(width, len(dollarsAndCents(row.HourlyPrice)))
+func (r planRow) cells() []string {
+	gpus := unknown
+	if r.GPUs > 0 {
+		gpus = fmt.Sprint(r.GPUs, " ", r.Accelerator)
 	}
-	table := tabwriter.NewWriter(text, 0, 0, 2, ' ', 0)
-	fmt.Fprintf(table, "POOL\tREGION\tDEPLOYMENT\t%s\tGPUS\t%*s\n", columns, width, "$/HOUR")
-	for _, row := range r.Rows {
-		gpus := "-"
-		if row.GPUs > 0 {
-			gpus = fmt.Sprint(row.GPUs, " ", row.Accelerator)
-		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%d\t%d\t%s\t%*s\n",
-			row.Pool, cmp.Or(row.Region, "-"), row.Deployment, row.ReplicasBefore, row.Replicas, gpus, width, dollarsAndCents(row.HourlyPrice))
+	return []string{
+		r.Pool, cmp.Or(r.Region, unknown), r.Deployment, strconv.Itoa(r.ReplicasBefore), strconv.Itoa(r.Replicas), gpus, dollarsAndCents(r.HourlyPrice),
 	}
-	_ = table.Flush() // A strings.Builder can't fail.
-	text.WriteString("\n")
+}
+
+func (r planReport) change() string {
+	switch {
+	case r.Start > 0 && r.Stop > 0:
+		return fmt.Sprintf("start %s, stop %d", english.Plural(r.Start, "replica", ""), r.Stop)
+	case r.Start > 0:
+		return "start " + english.Plural(r.Start, "replica", "")
+	case r.Stop > 0:
+		return "stop " + english.Plural(r.Stop, "replica", "")
+	}
+	return "none"
 }
 
 func dollarsAndCents(amount float64) string { return humanize.FormatFloat("#,###.##", amount) }
-
-func clauseByLine(sentence string) string {
-	return strings.ReplaceAll(sentence, ", and ", ",\n          and ")
-}
 
 // exhausted is the command's error when some replica has no place.
 func (r planReport) exhausted() error {

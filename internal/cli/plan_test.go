@@ -34,12 +34,12 @@ func assertPlanPrints(t *testing.T, want, wantErr string, args ...string) {
 func TestPlanSplitsOverRegionsWithNoKeyAndWritesNothing(t *testing.T) {
 	enterFolderWithConfig(t, placedConfigText)
 	assertPlanPrints(t, `
-POOL           REGION       DEPLOYMENT  NOW  PLAN  GPUS     $/HOUR
-iowa-h100      us-iowa      oss         0    4     32 H100   70.40
-virginia-h100  us-virginia  oss         0    4     32 H100   80.00
+POOL           REGION       DEPLOYMENT  NOW  PLAN     GPUS  $/HOUR
+iowa-h100      us-iowa      oss           0     4  32 H100   70.40
+virginia-h100  us-virginia  oss           0     4  32 H100   80.00
 
 Cost:    $150.40 an hour, $109,792 a month (now $0.00 an hour)
-Change:  start 8 replicas, stop 0
+Change:  start 8 replicas
 `, "")
 	if files, _ := os.ReadDir("."); len(files) != 1 {
 		t.Errorf("the folder now holds %v", files)
@@ -49,11 +49,11 @@ Change:  start 8 replicas, stop 0
 func TestPlanInOneRegionIsExhausted(t *testing.T) {
 	enterFolderWithConfig(t, strings.Replace(placedConfigText, "scope: US, replicas", "regions: us-virginia, scope: US, replicas", 1))
 	assertPlanPrints(t, `
-POOL           REGION       DEPLOYMENT  NOW  PLAN  GPUS     $/HOUR
-virginia-h100  us-virginia  oss         0    4     32 H100   80.00
+POOL           REGION       DEPLOYMENT  NOW  PLAN     GPUS  $/HOUR
+virginia-h100  us-virginia  oss           0     4  32 H100   80.00
 
 Cost:    $80.00 an hour, $58,400 a month (now $0.00 an hour)
-Change:  start 4 replicas, stop 0
+Change:  start 4 replicas
 
 RESOURCE_EXHAUSTED: oss gets 4 of its 8 replicas
   Limit:  it is limited to us-virginia, where there is no more room
@@ -66,10 +66,10 @@ func TestPlanWithoutARegion(t *testing.T) {
 	assertPlanPrints(t, `
 Without us-iowa:
 
-POOL            REGION        DEPLOYMENT  BEFORE  AFTER  GPUS     $/HOUR
-frankfurt-h100  eu-frankfurt  oss         0       4      32 H100   99.20
-iowa-h100       us-iowa       oss         4       0      -          0.00
-virginia-h100   us-virginia   oss         4       4      32 H100   80.00
+POOL            REGION        DEPLOYMENT  BEFORE  AFTER     GPUS  $/HOUR
+frankfurt-h100  eu-frankfurt  oss              0      4  32 H100   99.20
+iowa-h100       us-iowa       oss              4      0        -    0.00
+virginia-h100   us-virginia   oss              4      4  32 H100   80.00
 
 Cost:    $179.20 an hour, $130,816 a month (before $150.40 an hour)
 Change:  start 4 replicas, stop 4
@@ -89,16 +89,31 @@ func TestPlanStartsFromWhatRuns(t *testing.T) {
 		"virginia-h100": {"deployment": "oss", "pool": "virginia-h100", "replicas": [{"phase": "ready"}, {"phase": "ready"}, {"phase": "ready"}]},
 		"retired": {"deployment": "oss", "pool": "retired", "replicas": [{"phase": "ready"}]}}}}}}`)
 	assertPlanPrints(t, `
-POOL           REGION       DEPLOYMENT  NOW  PLAN  GPUS     $/HOUR
-iowa-h100      us-iowa      oss         0    1     8 H100    17.60
-retired        -            oss         1    0     -          0.00
-virginia-h100  us-virginia  oss         3    3     24 H100   60.00
+POOL           REGION       DEPLOYMENT  NOW  PLAN     GPUS  $/HOUR
+iowa-h100      us-iowa      oss           0     1   8 H100   17.60
+retired        -            oss           1     0        -    0.00
+virginia-h100  us-virginia  oss           3     3  24 H100   60.00
 
 Cost:    $77.60 an hour, $56,648 a month (now $60.00 an hour)
 Change:  start 1 replica, stop 1
 `, "")
 	save("{")
 	assertPlanPrints(t, "", "plan.json is damaged")
+}
+
+func TestPlanFitsEightyColumnsWhateverTheNames(t *testing.T) {
+	long := strings.NewReplacer("-h100", "-h100-reserved-through-december", "oss", "llama-3.3-70b-instruct-fp8", "us-", "united-states-",
+		"replicas: 8", "replicas: 80, max_price_per_hour: 100")
+	enterFolderWithConfig(t, long.Replace(placedConfigText))
+	out, _ := outputOfCommand(newPlanCommand())
+	if !strings.Contains(out, "To fit: ") {
+		t.Fatalf("no fix in\n%s", out)
+	}
+	for line := range strings.Lines(out) {
+		if len(line) > terminalWidth+len("\n") {
+			t.Errorf("too wide: %s", line)
+		}
+	}
 }
 
 func TestPlanAsJSON(t *testing.T) {
