@@ -108,41 +108,6 @@ func TestTenantModelsMustOverlapAModel(t *testing.T) {
 	}
 }
 
-func BenchmarkLargeFleet(b *testing.B) {
-	for _, backends := range []int{100, 1000} {
-		var text strings.Builder
-		text.WriteString("backends:\n")
-		for i := range backends {
-			fmt.Fprintf(&text, "  b%d: {url: 'https://b%[1]d.example/v1', region: r%d, api_key: {env: KEY_%[1]d}}\n", i, i%10)
-		}
-		text.WriteString("pools:\n")
-		for i := range backends {
-			fmt.Fprintf(&text, "  p%d: {region: r%d, accelerator: H100, gpus: 32, price_per_gpu_hour: 2.5}\n", i, i%10)
-		}
-		text.WriteString("deployments:\n")
-		for i := range backends {
-			fmt.Fprintf(&text, "  d%d: {replicas: 2, accelerators: {H100: 8}, demand: {r%d: 1}}\n", i, i%10)
-		}
-		text.WriteString("models:\n")
-		for i := range backends {
-			fmt.Fprintf(&text, "  m%d: {targets: [{backend: b%[1]d, price: {input: 1, output: 2}}]}\n", i)
-			fmt.Fprintf(&text, "  own%d: {targets: [{deployment: d%[1]d}]}\n", i)
-		}
-		text.WriteString("tenants:\n")
-		for i := range 10 * backends {
-			b.Setenv(fmt.Sprint("KEY_", i), fmt.Sprint("key-", i))
-			fmt.Fprintf(&text, "  t%d: {api_keys: [{env: KEY_%[1]d}], models: [m%d, 'm%[2]d*'], budget: {usd: 5, per: day}}\n", i, i%backends)
-		}
-		b.Run(fmt.Sprintf("backends=%d,tenants=%d", backends, 10*backends), func(b *testing.B) {
-			for b.Loop() {
-				if _, err := Parse("t.yaml", []byte(text.String())); err != nil {
-					b.Fatal(err)
-				}
-			}
-		})
-	}
-}
-
 func TestStateDirStartsFromTheConfigsFolder(t *testing.T) {
 	for field, want := range map[string]string{"": "/etc/tw/tradewind-state", "state_dir: ../s": "/etc/s", "state_dir: /var/s": "/var/s"} {
 		config, err := Parse("/etc/tw/t.yaml", []byte(withModel("")+"\n"+field))

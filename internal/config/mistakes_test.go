@@ -49,6 +49,7 @@ func TestLimitsAndEncoding(t *testing.T) {
 		"no-break space":      {"fleet:\u00a0a\n" + minimal, "t.yaml:1:7: this is a no-break space"},
 		"code fence":          {"```yaml\n" + minimal + "```\n", "t.yaml:1:1: this is a Markdown code fence"},
 		"tab":                 {"gateway:\n\tattempts: 3\n", "t.yaml:2:1: YAML does not allow tabs"},
+		"comment above JSON":  {"// exported\n{\n  \"fleet\": \"a\"\n}", "t.yaml:1:2: // does not start a comment"},
 		"tab after a field":   {"gateway:\n  attempts: 3\n\tregion: a\n", "t.yaml:3:1: YAML does not allow tabs"},
 	} {
 		t.Run(name, func(t *testing.T) {

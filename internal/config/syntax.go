@@ -54,11 +54,11 @@ var pastingSlips = []struct {
 	{regexp.MustCompile("^`"), "this is a Markdown code fence; remove the lines that start with ```"},
 }
 
-// findPastingSlip also looks at the line above, since YAML often notices a slip only on the next one.
+// findPastingSlip also looks at the line above and at the first, since YAML often notices a slip only later.
 func findPastingSlip(data []byte, failedLine int) (Problem, bool) {
 	number := 0
 	for line := range bytes.Lines(data) {
-		if number++; number < failedLine-1 || number > failedLine {
+		if number++; number > 1 && number < failedLine-1 || number > failedLine {
 			continue
 		}
 		for _, slip := range pastingSlips {
