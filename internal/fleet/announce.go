@@ -59,10 +59,16 @@ func (k *Keeper) announceShard(was, is *shard) {
 	for _, r := range was.Replicas {
 		before[r.Name] = r
 	}
+	// Reasons that differ only in the replica's address are told as one. first has such a reason as it was given.
 	var order []news
-	note := func(n news) {
+	first := map[news]string{}
+	note := func(n news, address string) {
+		given := n.why
+		if rest, named := strings.CutPrefix(n.why, address+" "); named {
+			n.why = "each " + rest
+		}
 		if counts[n]++; counts[n] == 1 {
-			order = append(order, n)
+			order, first[n] = append(order, n), given
 		}
 	}
 	for _, r := range is.Replicas {
@@ -73,16 +79,16 @@ func (k *Keeper) announceShard(was, is *shard) {
 		}
 		switch {
 		case r.in(Stopping) && r.Problem != "" && (old.Problem == "" || !old.in(Stopping)):
-			note(news{"failing to stop, and may still be paid for", r.Problem, true})
+			note(news{"failing to stop, and may still be paid for", r.Problem, true}, r.Address)
 		case r.Phase != old.Phase:
-			note(news{string(r.Phase), r.Reason, r.in(Failing, Lost) || r.in(Stopping) && !old.in(Draining, Lost)})
+			note(news{string(r.Phase), r.Reason, r.in(Failing, Lost) || r.in(Stopping) && !old.in(Draining, Lost)}, r.Address)
 		}
 	}
 	for _, r := range inOrder(before) {
 		if was.Driver.Name() != "manual" {
-			note(news{what: "gone"})
+			note(news{what: "gone"}, r.Address)
 		} else if r.Address != "" {
-			note(news{"no longer in use", "stop " + r.Address + " yourself", true})
+			note(news{"no longer in use", "stop " + r.Address + " yourself", true}, r.Address)
 		}
 	}
 	named := is
@@ -90,8 +96,12 @@ func (k *Keeper) announceShard(was, is *shard) {
 		named = was
 	}
 	for _, n := range order {
+		why := n.why
+		if counts[n] == 1 {
+			why = first[n]
+		}
 		message := fmt.Sprintf("%s of %s in %s %s %s: %s", english.Plural(counts[n], "replica", ""), named.Deployment, named.Pool,
-			english.PluralWord(counts[n], "is", "are"), n.what, n.why)
+			english.PluralWord(counts[n], "is", "are"), n.what, why)
 		k.tell(events.Pool, n.warning, strings.TrimSuffix(message, ": ")+".")
 	}
 	if is.Ban.InForce && !was.Ban.InForce {

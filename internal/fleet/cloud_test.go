@@ -115,7 +115,7 @@ func (c *cloud) answering(address string) *machine {
 func (c *cloud) health(_ context.Context, address, _ string) (problem string) {
 	c.with(func() {
 		if c.answering(address) == nil {
-			problem = "no answer"
+			problem = address + " does not answer"
 		}
 	})
 	return problem

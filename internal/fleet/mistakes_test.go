@@ -47,7 +47,7 @@ func TestAReplicaThatLoadedWhileXDSWasAwayIsKept(t *testing.T) {
 		w.edit(rows + oss(1, ""))
 		n.await("a failed probe", func() bool {
 			shards := n.report().Deployments[0].Shards
-			return len(shards) > 0 && len(shards[0].Replicas) > 0 && shards[0].Replicas[0].Problem == "no answer"
+			return len(shards) > 0 && len(shards[0].Replicas) > 0 && strings.HasSuffix(shards[0].Replicas[0].Problem, "does not answer")
 		})
 		n.crash()
 		time.Sleep(time.Hour)

@@ -74,6 +74,7 @@ func TestALostPoolAndAStuckOneAreReplacedWithinScope(t *testing.T) {
 	simulate(t, text, tally{"oss@va": 4, "oss@ia": 4}, func(t *testing.T, w *world, n *node) {
 		w.with(func() { w.down["va"], w.stuck["or"] = true, true })
 		n.await("the move", func() bool { return maps.Equal(n.serving(), tally{"oss@ia": 4, "oss@tx": 4}) })
+		n.expectEvent("4 replicas of oss in va are failing: each does not answer")
 		n.expectEvent("it was not ready in 30s")
 		n.expectEvent("failing to stop, and may still be paid for")
 		if _, caps, _ := Running(n.folder); !maps.Equal(caps["oss"], map[string]int{"va": 0, "or": 0}) {
@@ -108,6 +109,7 @@ func TestAPoolThatKeepsFailingIsTriedLessOftenAndCostsNoService(t *testing.T) {
 func TestWithNowhereElseADeadReplicaIsRestartedInPlace(t *testing.T) {
 	simulate(t, pools(commands, "va virginia 1 1")+oss(1, ""), tally{"oss@va": 1}, func(t *testing.T, w *world, n *node) {
 		w.each("va", func(m *machine) { m.dead = true })
+		n.expectEvent("1 replica of oss in va is failing: m1.test:8000 does not answer")
 		n.expectEvent(placement.ResourceExhausted)
 		n.await("a new replica", func() bool { return n.serves("m2.test:8000") })
 		if w.mostAtOnce != 1 {

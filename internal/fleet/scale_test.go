@@ -100,7 +100,7 @@ func BenchmarkReconciler(b *testing.B) {
 			_ = t.step(b.Context())
 		})
 		measure("get-plan", func() { _, _ = json.Marshal(t.report()) })
-		measure("trade", func() { _ = peer.Trade(b.Context()) })
+		measure("trade-on-two-xds", func() { _, _ = t.state.Trade(b.Context()), peer.Trade(b.Context()) })
 		board, _ := shared.Exchange(b.Context(), "f", stateName, "", nil)
 		b.Logf("the state of %d pools has %d bytes", pools, len(board["a"]))
 	}
