@@ -10,7 +10,7 @@ func newDemoCommand() *cobra.Command {
 	var options demo.Options
 	cmd := &cobra.Command{
 		Use:   "demo",
-		Short: "Run the gateway and its dashboard over mock clouds; needs no keys",
+		Short: "Run the gateway and its dashboard over mock clouds, with no keys",
 		Args:  cobra.NoArgs,
 	}
 	findEnvoy := envoyFlag(cmd)

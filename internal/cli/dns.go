@@ -16,7 +16,7 @@ func newDNSCommand() *cobra.Command {
 	var options geodns.Options
 	cmd := &cobra.Command{
 		Use:   "dns DOMAIN",
-		Short: "Write gdnsd config that sends clients to the nearest healthy gateway",
+		Short: "Write gdnsd config that leads to the nearest healthy gateway",
 		Long: `Write gdnsd config that sends clients to the nearest healthy gateway.
 
 DOMAIN leads to any gateway. europe.DOMAIN, us.DOMAIN and so on lead only to the

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
@@ -18,11 +17,11 @@ func newEnvoyConfigCommand() *cobra.Command {
 		bootstrap envoy.Bootstrap
 		route     envoy.EdgeRoute
 		dropIn    bool
-		maxHeap   string
+		maxHeap   func() (uint64, error)
 	)
 	cmd := &cobra.Command{
 		Use:   "envoy-config",
-		Short: "Print an Envoy bootstrap, or the lines that add Tradewind to yours",
+		Short: "Print an Envoy bootstrap, or the lines to add to yours",
 		Long: `Print an Envoy bootstrap, or the lines that add Tradewind to yours.
 
 Neither holds a secret. Envoy gets its keys from tradewind xds, and reads the
@@ -35,8 +34,8 @@ An edge under Envoy Gateway or Istio can't take those lines. For it,
   tradewind envoy-config --control-plane istio --gateway istio-system/public`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
-			if bootstrap.MaxHeap, err = humanize.ParseBytes(maxHeap); err != nil || bootstrap.MaxHeap == 0 {
-				return fmt.Errorf("--max-heap: %q is not a size such as 2GiB", maxHeap)
+			if bootstrap.MaxHeap, err = maxHeap(); err != nil {
+				return err
 			}
 			render := bootstrap.Whole
 			if dropIn {
@@ -56,7 +55,7 @@ An edge under Envoy Gateway or Istio can't take those lines. For it,
 	flags.StringVar(&bootstrap.XDS, "xds", defaultXDS, "`ADDRESSES` of tradewind xds as Envoy reaches them, with commas between")
 	flags.StringVar(&bootstrap.Region, "region", "", "`REGION` of this gateway (default gateway.region)")
 	flags.StringVar(&bootstrap.Admin, "admin", "", "loopback `ADDRESS` for Envoy's own admin endpoint")
-	flags.StringVar(&maxHeap, "max-heap", humanize.IBytes(envoy.DefaultMaxHeap), "heap `SIZE` near which Envoy refuses new requests")
+	maxHeap = maxHeapFlag(cmd)
 	credentialFlags(cmd, &bootstrap.TLS)
 	cmd.MarkFlagsMutuallyExclusive("edge", "admin")
 	cmd.MarkFlagsMutuallyExclusive("edge", "max-heap")

@@ -20,7 +20,7 @@ func newMockCommand() *cobra.Command {
 	)
 	cmd := &cobra.Command{
 		Use:   "mock",
-		Short: "Run a stand-in LLM backend, with faults that can be switched while it runs",
+		Short: "Run a stand-in LLM backend, with faults that can be switched",
 		Example: `  tradewind mock --name eu --slots 4
   tradewind mock --fault '{"kind":"status","status":429,"retry_after":"7"}'
   curl -X PUT 127.0.0.1:8000/fault -d hang`,

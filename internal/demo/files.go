@@ -2,12 +2,15 @@ package demo
 
 import (
 	"bytes"
+	"cmp"
 	_ "embed"
 	"fmt"
 	"net"
 	"os"
 	"path/filepath"
 	"text/template"
+
+	"tradewind/internal/trust"
 )
 
 const priceFile = "prices.yaml"
@@ -18,15 +21,11 @@ var configTemplate string
 func (w *world) configFile() string { return filepath.Join(w.folder, "tradewind.yaml") }
 
 func (w *world) writeConfig(listen, admin string) (err error) {
-	if admin == "" {
-		if admin, err = freeAddress("127.0.0.1:9090"); err != nil {
-			return err
-		}
+	if admin, err = chooseAddress(admin, "127.0.0.1:9090"); err != nil {
+		return fmt.Errorf("--admin: %w", err)
 	}
-	if listen == "" {
-		if listen, err = freeAddress("127.0.0.1:8080"); err != nil {
-			return err
-		}
+	if listen, err = chooseAddress(listen, "127.0.0.1:8080"); err != nil {
+		return fmt.Errorf("--listen: %w", err)
 	}
 	var text bytes.Buffer
 	err = template.Must(template.New("").Parse(configTemplate)).Execute(&text, map[string]any{
@@ -55,12 +54,18 @@ func (w *world) writePrices() error {
 	return os.WriteFile(filepath.Join(w.folder, priceFile), list, 0o600)
 }
 
-func freeAddress(preferred string) (string, error) {
-	listener, err := net.Listen("tcp", preferred)
+// chooseAddress vets the address that was given. Without one it takes the usual, or a free port if that is taken.
+func chooseAddress(given, usual string) (string, error) {
+	wanted := cmp.Or(given, usual)
+	if !trust.IsLoopback(wanted) {
+		return "", fmt.Errorf("%q is not a loopback address and port, such as %s; the demo has no keys to keep others out", given, usual)
+	}
+	listener, err := net.Listen("tcp", wanted)
+	if err != nil && given == "" {
+		listener, err = net.Listen("tcp", "127.0.0.1:0")
+	}
 	if err != nil {
-		if listener, err = net.Listen("tcp", "127.0.0.1:0"); err != nil {
-			return "", err
-		}
+		return "", err
 	}
 	return listener.Addr().String(), listener.Close()
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"strings"
 	"time"
 
 	"tradewind/internal/config"
@@ -28,21 +29,23 @@ func (t tour) run(ctx context.Context, duration time.Duration) error {
 	fmt.Fprintf(t.out, "\nThe model %q is on eight mock replicas, placed 4 + 4 over two GPU pools.\n", placedModel)
 	fmt.Fprint(t.out, "\nAn answer, streamed through Envoy:\n\n  ")
 	hello := question(cloudModel, "Hi")
-	if _, err := t.ask(ctx, hello, t.out); err != nil && ctx.Err() == nil {
+	if _, err := t.ask(ctx, hello, &wrapping{out: t.out}); err != nil && ctx.Err() == nil {
 		return fmt.Errorf("the demo's first request failed: %w", err)
 	}
 	fmt.Fprintf(t.out, `
 
 Ask one yourself. Add -H 'x-tradewind-scope: europe' to keep it in Europe.
 
-  curl -iN %s \
-    -d '%s'
+curl -iN %s \
+-d '%s'
 
 Open the dashboard. Break, slow or reprice a cloud, and watch the traffic move.
 
   http://%s/
 
-Edits to %s apply at once. Ctrl-C stops.
+Edits to this file apply at once. Ctrl-C stops.
+
+  %s
 
 `, t.url(), hello, t.config.Admin.Listen, t.world.configFile())
 
@@ -53,4 +56,21 @@ Edits to %s apply at once. Ctrl-C stops.
 	}
 	t.sendTraffic(ctx)
 	return nil
+}
+
+// wrapping is written a word at a time, and starts a new indented line before one that would not fit a terminal.
+type wrapping struct {
+	out   io.Writer
+	width int
+}
+
+func (w *wrapping) Write(word []byte) (int, error) {
+	const room = 76
+	text := string(word)
+	if w.width += len(text); w.width > room {
+		text = strings.TrimLeft(text, " ")
+		w.width, text = len(text), "\n  "+text
+	}
+	_, err := io.WriteString(w.out, text)
+	return len(word), err
 }

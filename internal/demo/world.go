@@ -64,7 +64,7 @@ func startWorld(ctx context.Context, folder string) (w *world, err error) {
 		},
 	}
 	for _, c := range w.Clouds {
-		c.backend = mock.New(mock.Options{Name: c.Name, FirstToken: c.firstToken, TokenInterval: tokenInterval})
+		c.backend = mock.New(mock.Options{Name: c.Name, Model: cloudModel, FirstToken: c.firstToken, TokenInterval: tokenInterval})
 		if c.Address, err = serve(ctx, unless(&c.broken, c.backend)); err != nil {
 			return nil, err
 		}

@@ -20,6 +20,8 @@ const DefaultTokens = 20
 type Options struct {
 	// Name is the first word of every answer.
 	Name string
+	// Model is the one that its list has, or else Name. It answers to any.
+	Model string
 	// Key, if set, is required as a Bearer token, x-api-key or api-key.
 	Key string
 	// Slots is how many requests run at once; the rest wait in order of arrival, and past Queue get 503.
@@ -144,7 +146,7 @@ func (s *Server) serveModels(w http.ResponseWriter, r *http.Request) {
 	sendJSON(w, http.StatusOK, fmt.Appendf(nil,
 		`{"object":"list","data":[{"id":%[1]s,"object":"model","created":0,"owned_by":"tradewind","type":"model",`+
 			`"display_name":%[1]s,"created_at":"1970-01-01T00:00:00Z"}],"has_more":false,"first_id":%[1]s,"last_id":%[1]s}`,
-		quote(s.options.Name)))
+		quote(cmp.Or(s.options.Model, s.options.Name))))
 }
 
 func serveHealth(w http.ResponseWriter, _ *http.Request) {
