@@ -20,7 +20,7 @@ const (
 
 // The dashboard's buttons state these.
 const (
-	slowdown  = 10
+	slowdown  = 20
 	priceRise = 5
 )
 

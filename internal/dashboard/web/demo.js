@@ -6,7 +6,7 @@ import { byID, make } from "./dom.js";
 
 const wording = {
   break: { label: "Break", title: "Drop every connection" },
-  slow: { label: "Slow", title: "Answer ten times as slowly" },
+  slow: { label: "Slow", title: "Answer twenty times as slowly" },
   reprice: { label: "Reprice", title: "Charge five times as much" },
   lose: { label: "Lose", title: "Take down every replica in the pool" },
 };
