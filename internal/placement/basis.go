@@ -92,7 +92,7 @@ func (p *program) refactor() {
 	}
 	slices.Sort(waiting)
 	for row, index := range p.slacks {
-		if b.heads[row] = index; !p.variables[index].basic {
+		if b.heads[row] = index; !p.states[index].basic {
 			b.heads[row] = vacant
 		}
 	}
@@ -104,7 +104,7 @@ func (p *program) refactor() {
 	}
 	for row, index := range b.heads {
 		if index == vacant {
-			b.heads[row], p.variables[p.slacks[row]].basic = p.slacks[row], true
+			b.heads[row], p.states[p.slacks[row]].basic = p.slacks[row], true
 		}
 	}
 	b.pivots, p.staleBasis, p.staleValues = 0, false, true
@@ -162,7 +162,7 @@ func (p *program) pivotOnLargest(index int, column []float64) {
 		}
 	}
 	if row == vacant {
-		v := &p.variables[index]
+		v := &p.states[index]
 		v.basic, p.values[index] = false, max(v.low, 0)
 		return
 	}

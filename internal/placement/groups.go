@@ -1,6 +1,9 @@
 package placement
 
-import "slices"
+import (
+	"maps"
+	"slices"
+)
 
 // improveInGroups takes a problem too large for one search a priority at a time.
 func (l *ledger) improveInGroups() {
@@ -11,38 +14,81 @@ func (l *ledger) improveInGroups() {
 		}
 		peers, lower := rest[:end], rest[end:]
 		for group := range slices.Chunk(peers, groupSize) {
-			l.improve(group, partEffort)
+			l.improve(group, partEffort, everyLevel...)
 		}
 		l.makeRoom(peers, lower)
 		rest = lower
 	}
 }
 
-// makeRoom searches each few deployments that are short together with others that hold their pools. Lower
-// priorities step aside meanwhile, and then take back what is left.
+const (
+	// mostRescued bounds the deployments that one rescue searches for.
+	mostRescued = 2 * groupSize
+	// leastGain is the share of a priority's missing replicas that moving its others must place. Without it, a
+	// fleet that lacks thousands would be searched again and again for the odd one.
+	leastGain = 0.05
+)
+
+func shortAmong(group []*deployment) []*deployment {
+	return slices.DeleteFunc(slices.Clone(group), func(d *deployment) bool { return d.missing() == 0 || len(d.options) == 0 })
+}
+
+// makeRoom has lower priorities step aside for the deployments that are short, and then take back what is left.
 func (l *ledger) makeRoom(peers, lower []*deployment) {
-	short := slices.DeleteFunc(slices.Clone(peers), func(d *deployment) bool { return d.missing() == 0 || len(d.options) == 0 })
-	if len(short) == 0 {
+	if len(shortAmong(peers)) == 0 {
 		return
 	}
 	displaced := bookingsOf(lower)
 	l.lift(lower)
+	l.fill(peers)
+	upper := l.deployments[:len(l.deployments)-len(lower)]
+	gains := func(rearrange func(peers []*deployment)) bool {
+		before, was := bookingsOf(upper), scoreOf(upper)
+		rearrange(peers)
+		l.fill(upper)
+		was[peers[0].level] /= 1 + leastGain
+		if is := scoreOf(upper); slices.Compare(is[:unspread], was[:unspread]) < 0 {
+			return true
+		}
+		l.lift(upper)
+		l.rebook(before)
+		return false
+	}
+	for gains(l.rescue) || gains(l.pack) {
+	}
+	l.rebook(displaced)
+}
+
+// pack places a group afresh, with the replicas that take the fewest GPUs first, since most then fit.
+func (l *ledger) pack(group []*deployment) {
+	bySize := map[int][]booking{}
+	for _, b := range bookingsOf(group) {
+		bySize[b.option.footprint] = append(bySize[b.option.footprint], b)
+	}
+	for _, d := range group {
+		for i := range d.options {
+			o := &d.options[i]
+			bySize[o.footprint] = append(bySize[o.footprint], booking{d, o, unlimited})
+		}
+	}
+	l.lift(group)
+	for _, size := range slices.Sorted(maps.Keys(bySize)) {
+		l.rebook(bySize[size])
+	}
+}
+
+// rescue searches each few deployments that are short together with others that hold their pools. Those with the
+// fewest options come first, and gain the most from it.
+func (l *ledger) rescue(peers []*deployment) {
+	short := shortAmong(peers)
 	holders := map[*pool][]*deployment{}
 	for _, b := range bookingsOf(l.deployments) {
 		holders[b.option.pool] = append(holders[b.option.pool], b.deployment)
 	}
 	turns := map[*deployment]int{}
-	for few := range slices.Chunk(short, groupSize/3) {
-		group := withHolders(few, holders, turns)
-		before, missing := bookingsOf(group), scoreOf(group)
-		l.improve(group, partEffort)
-		// A mere saving is no reason to take the room of those that stepped aside.
-		if after := scoreOf(group); len(displaced) > 0 && slices.Equal(after[:unspread], missing[:unspread]) {
-			l.lift(group)
-			l.rebook(before)
-		}
+	for few := range slices.Chunk(short[:min(len(short), mostRescued)], groupSize/3) {
+		l.improve(withHolders(few, holders, turns), partEffort, few[0].level)
 	}
-	l.rebook(displaced)
 }
 
 // withHolders fills a group with deployments that hold its pools: those that have had the fewest turns, and

@@ -27,6 +27,7 @@ type formulation struct {
 	shards map[string][2]string
 	// constant is the cost of moving replicas out of pools that can't keep them.
 	constant float64
+	limit    time.Duration
 }
 
 func (f *formulation) row(format string, args ...any) { fmt.Fprintf(&f.rows, format+"\n", args...) }
@@ -128,10 +129,11 @@ type verdict struct {
 }
 
 // askHiGHS minimises each level in turn. It first tries for every replica placed and spread, which where it
-// holds needs only one run.
-func askHiGHS(t *testing.T, p Problem) verdict {
+// holds needs only one run. The limit is on each run's wall time.
+func askHiGHS(t *testing.T, p Problem, limit time.Duration) verdict {
 	t.Helper()
 	f, v := formulate(p), verdict{Proved: true}
+	f.limit = limit
 	var settled score
 	replicas := f.minimise(t, cost, settled, &v)
 	if replicas == nil {
@@ -175,7 +177,7 @@ func (f *formulation) minimise(t *testing.T, level int, settled score, v *verdic
 	if err := os.WriteFile(model, []byte(text), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	highs := exec.CommandContext(t.Context(), "highs", model, "--solution_file", solution, "--threads", "1", "--time_limit", "60")
+	highs := exec.CommandContext(t.Context(), "highs", model, "--solution_file", solution, "--threads", "1", "--time_limit", fmt.Sprint(f.limit.Seconds()))
 	highs.Dir = folder // It leaves a log where it runs.
 	log, err := highs.CombinedOutput()
 	written, readErr := os.ReadFile(solution)

@@ -42,6 +42,7 @@ func newModel(l *ledger, group []*deployment) *model {
 		m.members = append(m.members, member{deployment: d, from: from, to: len(m.columns)})
 	}
 	m.variables = make([]variable, 0, len(m.columns)+8*len(group)+len(l.pools))
+	m.states = make([]state, 0, cap(m.variables))
 	for i, c := range m.columns {
 		price := c.option.cost
 		if c.option.running > 0 && (i == 0 || m.columns[i-1].option != c.option) {

@@ -40,7 +40,7 @@ func TestPlacementIsNearTheOptimum(t *testing.T) {
 	for seed := *firstSeed; seed < *firstSeed+instances; seed++ {
 		p := sampleInstance(m, seed)
 		plan, cpu := timedSolve(t, p)
-		want := askHiGHS(t, p)
+		want := askHiGHS(t, p, 10*time.Minute)
 		gap := compareWithHiGHS(t, fmt.Sprint("seed ", seed), judge(p, plan.Replicas), want)
 		sum, worst, ours, theirs = sum+gap, max(worst, gap), ours+cpu, theirs+want.CPU
 		short += min(len(plan.Shortfalls), 1)
@@ -59,9 +59,14 @@ func TestPlacementTakesATenthOfTheTimeOfHiGHS(t *testing.T) {
 	for seed := *firstSeed; seed < *firstSeed+9; seed++ {
 		p := m.instance(seed, 20, 300, seed%3 == 0)
 		plan, cpu := timedSolve(t, p)
-		want := askHiGHS(t, p)
+		// A run that is cut short makes the tenth harder to meet, and leaves no bound worth comparing with.
+		want := askHiGHS(t, p, time.Minute)
+		if !want.Proved {
+			want.Bound = want.Score[cost]
+		}
 		gap := compareWithHiGHS(t, fmt.Sprint("seed ", seed), judge(p, plan.Replicas), want)
-		t.Logf("seed %d: %v, HiGHS %v; %.2f%% above the optimum", seed, cpu.Round(time.Millisecond), want.CPU.Round(time.Millisecond), 100*gap)
+		t.Logf("seed %d: %v, HiGHS %v (finished: %v); %.2f%% above its objective",
+			seed, cpu.Round(time.Millisecond), want.CPU.Round(time.Millisecond), want.Proved, 100*gap)
 		ours, theirs = ours+cpu, theirs+want.CPU
 	}
 	t.Logf("20 deployments over 300 pools: %v in all, and HiGHS %v", ours, theirs)

@@ -12,6 +12,8 @@ const (
 	levels
 )
 
+var everyLevel = []int{unplacedHigh, unplacedNormal, unplacedLow, unspread, cost}
+
 // score ranks placements, and less is better. The levels stay apart, where weights would trade one for another
 // once the numbers grew large enough.
 type score [levels]float64

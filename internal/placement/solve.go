@@ -5,7 +5,7 @@ import (
 	"slices"
 )
 
-var (
+const (
 	// groupSize is the most deployments that are searched together. More are taken a group at a time, which
 	// keeps the time linear in their number.
 	groupSize = 24
@@ -48,7 +48,7 @@ func (l *ledger) replan(running Counts) (changed bool) {
 		}
 	}
 	if len(l.deployments) <= groupSize {
-		l.improve(l.deployments, wholeEffort)
+		l.improve(l.deployments, wholeEffort, everyLevel...)
 	} else {
 		l.improveInGroups()
 	}
