@@ -1,4 +1,4 @@
-//go:build scale
+//go:build scale && linux
 
 package e2e
 
@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -34,7 +35,22 @@ func cpuOf(t *testing.T, processes ...*rig.Process) (total time.Duration) {
 	return total
 }
 
-// TestScaleOfOperations prints the CPU time that xds and an extproc spend on each call, less what they spend anyway.
+// leastCPUOf is what the processes spend on the cheapest of several fetches, which has least of their other work in it.
+func leastCPUOf(t *testing.T, url string, processes ...*rig.Process) (least time.Duration, bytes int) {
+	var spent []time.Duration
+	for range 5 {
+		rig.Eventually(t, url+" answers", func() bool {
+			before := cpuOf(t, processes...)
+			if bytes = len(rig.Fetch(url)); bytes > 0 {
+				spent = append(spent, cpuOf(t, processes...)-before)
+			}
+			return bytes > 0
+		})
+	}
+	return slices.Min(spent), bytes
+}
+
+// TestScaleOfOperations prints the CPU time of each call in the servers, and of each command in itself.
 // One model has every backend, and every tenant has a budget.
 func TestScaleOfOperations(t *testing.T) {
 	backend := rig.StartMock(t, mock.Options{Observe: func(*http.Request, []byte) {}})
@@ -42,7 +58,7 @@ func TestScaleOfOperations(t *testing.T) {
 		t.Run(fmt.Sprintf("%d backends, %d tenants", size, 10*size), func(t *testing.T) {
 			var backends, targets, tenants, keys []string
 			for i := range size {
-				backends = append(backends, fmt.Sprintf("b%d: {url: %q}", i, backend.URL))
+				backends = append(backends, fmt.Sprintf("b%d: {url: %q, probe: {health: false}}", i, backend.URL))
 				targets = append(targets, fmt.Sprintf("{backend: b%d, price: {input: %d, output: 1}}", i, 1+i%7))
 			}
 			for i := range 10 * size {
@@ -52,32 +68,33 @@ func TestScaleOfOperations(t *testing.T) {
 			g := rig.Start(t, rig.Options{Redis: testbed.StartRedis(t), Env: keysOf(keys...), Config: fmt.Sprintf(
 				"backends: {%s}\nmodels: {m: {strategy: score, targets: [%s]}}\ntenants: {%s}",
 				strings.Join(backends, ", "), strings.Join(targets, ", "), strings.Join(tenants, ", "))})
-			inParallel(8, size/2, func(client, turn int) { g.Stream("m", as(keys[client*size+turn], "x-request-id", keys[turn])...) })
+			inParallel(8, size/20, func(client, turn int) { g.Stream("m", as(keys[client*size+turn], "x-request-id", keys[turn])...) })
 			awaitLinks(t, g.Admin, 1)
 
-			parts := []*rig.Process{g.XDS, g.Extprocs[0].Process}
-			before := cpuOf(t, parts...)
-			time.Sleep(4 * time.Second)
-			idle := float64(cpuOf(t, parts...)-before) / float64(4*time.Second)
-			t.Logf("%-40s %5.1f%% of a core", "at rest", 100*idle)
-			for _, path := range []string{"/v1/status", "/v1/explain?model=m&tenant=t1", "/v1/events", "/v1/why?id=t1", "/v1/budgets", "/metrics", "extproc/metrics"} {
-				url := "http://" + g.Admin + path
-				if path == "extproc/metrics" {
-					url = "http://" + g.Extprocs[0].Admin + "/metrics"
-				}
-				began, before, calls, bytes := time.Now(), cpuOf(t, parts...), 0, 0
-				for ; time.Since(began) < 3*time.Second; calls++ {
-					if bytes = len(rig.Fetch(url)); bytes == 0 {
-						t.Fatalf("%s did not answer", url)
-					}
-				}
-				spent := cpuOf(t, parts...) - before - time.Duration(idle*float64(time.Since(began)))
-				t.Logf("%-40s %8.1f ms %9d bytes", path, spent.Seconds()*1000/float64(calls), bytes)
+			xds, extproc := "http://"+g.Admin, g.Extprocs[0]
+			for _, call := range []struct {
+				name, url string
+				servers   []*rig.Process
+			}{
+				{"GET /v1/status", xds + "/v1/status", []*rig.Process{g.XDS}},
+				{"GET /v1/explain", xds + "/v1/explain?model=m&tenant=t1", []*rig.Process{g.XDS, extproc.Process}},
+				{"GET /v1/events", xds + "/v1/events", []*rig.Process{g.XDS}},
+				{"GET /v1/why", xds + "/v1/why?id=t1", []*rig.Process{g.XDS, extproc.Process}},
+				{"GET /v1/budgets", xds + "/v1/budgets", []*rig.Process{g.XDS}},
+				{"xds's /metrics", xds + "/metrics", []*rig.Process{g.XDS}},
+				{"an extproc's /metrics", "http://" + extproc.Admin + "/metrics", []*rig.Process{extproc.Process}},
+			} {
+				spent, bytes := leastCPUOf(t, call.url, call.servers...)
+				t.Logf("%-24s %8.1f ms %9d bytes", call.name, spent.Seconds()*1000, bytes)
 			}
-			for _, args := range [][]string{{"status"}, {"explain", "m", "--tenant", "t1"}} {
-				began := time.Now()
-				g.CLI(args...)
-				t.Logf("%-40s %8d ms of wall time", "tradewind "+args[0], time.Since(began).Milliseconds())
+			for _, line := range []string{"status", "explain m --tenant t1", "events", "why t1"} {
+				rig.Eventually(t, line+" succeeds", func() bool {
+					code, spent, _ := g.StartCLI(strings.Fields(line)...).Usage()
+					if code == 0 {
+						t.Logf("%-24s %8.1f ms", "tradewind "+strings.Fields(line)[0], spent.Seconds()*1000)
+					}
+					return code == 0
+				})
 			}
 		})
 	}
