@@ -15,7 +15,7 @@ func newImportPricesCommand() *cobra.Command {
 		Short: "Print a price list for the config's targets, from models.dev",
 		Long: "Print a price list for the config's targets, from the models.dev catalogue.\n" +
 			"CATALOGUE is its api.json, as a file or a URL, or a clone of its repository.",
-		Example: "  tradewind import-prices https://models.dev/api.json --provider together=togetherai > prices.yaml",
+		Example: "  tradewind import-prices https://models.dev/api.json > prices.yaml\n  tradewind import-prices api.json --provider together=togetherai",
 		Args:    cobra.ExactArgs(1),
 	}
 	file := configFlag(cmd)

@@ -15,7 +15,7 @@ import (
 func newSimulateCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "simulate [TRACE]",
-		Short: "Replay a trace on the config under each strategy, and compare cost and latency",
+		Short: "Compare the strategies' cost and latency on a trace",
 		Long:  "Replay a trace on the config under each strategy, and compare cost and latency.\n\n" + aboutTraces,
 		Example: `  tradewind simulate
   tradewind simulate requests.jsonl --backends backends.yaml --load 2

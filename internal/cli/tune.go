@@ -11,7 +11,7 @@ import (
 func newTuneCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "tune [TRACE]",
-		Short: "Find the setting of a strategy that costs least and holds the SLO",
+		Short: "Find the cheapest setting of a strategy that holds the SLO",
 		Long: "Find the setting of a strategy that costs least and holds the SLO, and print the\n" +
 			"config lines for it. It exits with 1 if no setting holds the SLO.\n\n" + aboutTraces,
 		Example: `  tradewind tune requests.jsonl --backends backends.yaml

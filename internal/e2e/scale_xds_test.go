@@ -66,7 +66,7 @@ func (c largeConfig) start(t *testing.T, backend *rig.Backend) *rig.Gateway {
 	for i := range max(c.tenants, 1) {
 		env = append(env, keysOf(fmt.Sprint("t", i))...)
 	}
-	g := rig.Start(t, rig.Options{Config: largeConfig{}.text(backend, "first"), Env: env})
+	g := rig.Start(t, rig.Options{Config: largeConfig{}.text(backend, "first"), Env: env, Redis: testbed.StartRedis(t)})
 	t.Setenv("KEY_t0", "secret-t0")
 	return g
 }

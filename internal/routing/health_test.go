@@ -25,13 +25,24 @@ func TestRelapseLengthensTheWait(t *testing.T) {
 	w.servers["a"].fails = llm.Broken
 	var waits []time.Duration
 	for seen := 0; len(waits) < 7; seen = w.servers["a"].seen {
-		if w.run(100*time.Millisecond, 50); w.servers["a"].seen > seen && w.status("a").Condition == Dead {
+		if w.run(100*time.Millisecond, 50); w.servers["a"].seen > seen && w.status("a").Remaining > 0 {
 			waits = append(waits, w.status("a").Remaining.Round(time.Second))
 		}
 	}
 	for i, want := range []time.Duration{2, 4, 8, 16, 32, 60, 60} {
 		if waits[i] != want*time.Second {
 			t.Fatalf("the waits were %v", waits)
+		}
+	}
+}
+
+func TestTargetStaysDeadBetweenTrials(t *testing.T) {
+	w := newWorld(t, Ordered, 1, ab, nil)
+	w.servers["a"].fails = llm.Broken
+	w.run(2*time.Second, 10)
+	for range 300 {
+		if w.run(100*time.Millisecond, 10); w.status("a").Condition != Dead {
+			t.Fatalf("got %+v", w.status("a"))
 		}
 	}
 }

@@ -40,7 +40,7 @@ type TargetStatus struct {
 	Success               float64
 	// Samples counts the outcomes behind Success, from every replica.
 	Samples uint64
-	// Share is the part of its usual traffic that the target gets: 0 while it is dead or paused.
+	// Share is the part of its usual traffic that the target gets: 0 while it is dead or paused, but for trials.
 	Share float64
 	// Moved is how far a drain or an evacuation has come, from 0 to 1.
 	Moved float64
@@ -109,6 +109,9 @@ func (r *Router) describe(status *TargetStatus, state *targetState, now time.Tim
 func (r *Router) describeServing(state *targetState, now time.Time) (Condition, string) {
 	condition := Draining
 	switch {
+	case state.breaker.onTrial() && state.breaker.share(now) < 1:
+		// It would otherwise flap between trials. One that no request needs is not called dead for ever.
+		return Dead, "requests fail"
 	case state.target.Backend.Drain != nil:
 	case r.isDegraded(state, now):
 		condition = Degraded
@@ -119,10 +122,15 @@ func (r *Router) describeServing(state *targetState, now time.Time) (Condition, 
 	default:
 		return Healthy, ""
 	}
-	if r.receiversPace(state, now) == 0 {
+	switch {
+	case r.receiversPace(state, now) == 0:
 		return condition, "no other backend can take more"
+	case condition == Draining:
+		return condition, ""
+	case state.success(now) < soundSuccess:
+		return condition, "too many attempts fail"
 	}
-	return condition, ""
+	return condition, "it misses the SLO, and another backend does not"
 }
 
 func seconds(value float64) time.Duration { return time.Duration(value * float64(time.Second)) }

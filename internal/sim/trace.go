@@ -29,14 +29,12 @@ func ReadLines(from io.Reader, parse func(line []byte) (request Request, isReque
 	var requests []Request
 	lines := bufio.NewScanner(from)
 	lines.Buffer(nil, longestLine)
+	lines.Split(scanAnyLines)
 	number := 1
 	for ; lines.Scan(); number++ {
 		line := bytes.TrimSpace(bytes.TrimPrefix(lines.Bytes(), []byte("\ufeff")))
 		if len(line) == 0 || line[0] == '#' {
 			continue
-		}
-		if bytes.IndexByte(line, '\r') >= 0 {
-			return nil, fmt.Errorf("line %d: it holds a carriage return; save the file with LF or CRLF line ends", number)
 		}
 		switch request, isRequest, err := parse(line); {
 		case err != nil:
@@ -61,6 +59,14 @@ func ReadLines(from io.Reader, parse func(line []byte) (request Request, isReque
 	return requests, nil
 }
 
+// scanAnyLines also ends a line at a carriage return alone, as Excel's CSV for Macintosh does.
+func scanAnyLines(data []byte, atEOF bool) (advance int, line []byte, err error) {
+	if end := bytes.IndexAny(data, "\r\n"); end >= 0 && end+1 < len(data) && data[end] == '\r' && data[end+1] != '\n' {
+		return end + 1, data[:end], nil
+	}
+	return bufio.ScanLines(data, atEOF)
+}
+
 // asCount accepts the 3.0 that data frames write for 3. A count that is out of range stays so, for ReadLines to refuse.
 func asCount(n float64) (count int, whole bool) {
 	return int(min(max(n, -1), mostTokens+1)), n == math.Trunc(n)
@@ -74,9 +80,6 @@ func DecodeLine(line []byte, into any) error {
 			return fmt.Errorf("%s is the %.40s; write a whole number, with digits alone", wrong.Field, wrong.Value)
 		}
 		return fmt.Errorf("%s can't be a JSON %s", wrong.Field, wrong.Value)
-	}
-	if wrong, ok := errors.AsType[*time.ParseError](err); ok {
-		return fmt.Errorf("the time %.40q is not like 2027-01-02T15:04:05.678Z", wrong.Value)
 	}
 	if err != nil {
 		return fmt.Errorf("it is not a request in JSON, which takes one object on each line: %w", err)

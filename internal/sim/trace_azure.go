@@ -90,8 +90,8 @@ func (t *azureTable) parse(line []byte) (request Request, isRequest bool, err er
 	if strings.EqualFold(fields[t.places[0]], azureColumns[0]) {
 		return request, false, nil // Files that were joined repeat the header.
 	}
-	if request.At, err = parseTimestamp(fields[t.places[0]]); err != nil {
-		return request, false, err
+	if request.At, err = ParseTimestamp(fields[t.places[0]]); err != nil {
+		return request, false, fmt.Errorf("%s %w", azureColumns[0], err)
 	}
 	for i, count := range []*int{&request.Prompt, &request.Output} {
 		text := fields[t.places[i+1]]
@@ -104,12 +104,13 @@ func (t *azureTable) parse(line []byte) (request Request, isRequest bool, err er
 	return request, true, nil
 }
 
-func parseTimestamp(text string) (time.Duration, error) {
+// ParseTimestamp returns the time since the Unix epoch. Without a zone, text is in UTC.
+func ParseTimestamp(text string) (time.Duration, error) {
 	spaced := strings.Replace(strings.TrimSuffix(text, " UTC"), "T", " ", 1)
 	for _, layout := range timeLayouts {
 		if at, err := time.Parse(layout, spaced); err == nil && at.Unix() >= 0 && at.UnixMilli() <= latestMillisecond {
 			return time.Duration(at.UnixNano()), nil
 		}
 	}
-	return 0, fmt.Errorf("TIMESTAMP %.40q is not like 2023-11-16 18:15:46.68", text)
+	return 0, fmt.Errorf("%.40q is not like 2023-11-16 18:15:46.68", text)
 }

@@ -137,4 +137,7 @@ func request(m *Meter, usd float64) int {
 	return 200
 }
 
-func totalOf(k *Keeper) float64 { return k.Report(context.Background(), Query{}).Total.USD }
+func totalOf(k *Keeper) float64 {
+	report, _ := k.Cost(context.Background(), Query{}) // One row is never too many.
+	return report.Total.USD
+}

@@ -147,7 +147,8 @@ func TestReportsGroupAndCountFromAWholeHour(t *testing.T) {
 		values, _ := url.ParseQuery(asked)
 		query, err := ParseQuery(values, f.now)
 		var cells []any
-		for _, row := range k.Report(t.Context(), query).Rows {
+		report, _ := k.Cost(t.Context(), query)
+		for _, row := range report.Rows {
 			cells = append(cells, row.Group, row.USD)
 		}
 		if got := string(encode(cells)); err == nil && got != want || err != nil && !strings.Contains(err.Error(), want) {

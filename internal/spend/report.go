@@ -107,15 +107,6 @@ type group struct {
 	totals Totals
 }
 
-// Report is Cost for a caller that takes no error.
-func (k *Keeper) Report(ctx context.Context, q Query) Report {
-	report, err := k.Cost(ctx, q)
-	if err != nil {
-		report.Warning = err.Error()
-	}
-	return report
-}
-
 // Cost first reads the latest spend from the store. Its only error is a query that asks for too much.
 func (k *Keeper) Cost(ctx context.Context, q Query) (Report, error) {
 	first := max(HourOf(q.Since), k.firstKept())

@@ -30,7 +30,7 @@ const (
 )
 
 // preamble is the blank lines and comments that come before what shows a trace's form.
-var preamble = regexp.MustCompile(`^(\s|(#|//).*\n)*`)
+var preamble = regexp.MustCompile(`^(\s|(#|//)[^\r\n]*[\r\n])*`)
 
 func (s *Study) loadTrace(options Options) (err error) {
 	if !(options.Load >= 0.001 && options.Load <= 10000) {
@@ -106,15 +106,32 @@ func (s *Study) readFile(path string) ([]sim.Request, error) {
 	return requests, nil
 }
 
+// decodeEntry also takes the time as the tools that a log has passed through write it.
+func decodeEntry(line []byte) (requestlog.Entry, error) {
+	var read struct {
+		requestlog.Entry
+		Written string `json:"time"`
+	}
+	if err := sim.DecodeLine(line, &read); err != nil {
+		return read.Entry, err
+	}
+	if read.Written != "" {
+		at, err := sim.ParseTimestamp(read.Written)
+		if err != nil {
+			return read.Entry, fmt.Errorf("the time %w", err)
+		}
+		read.Time = time.Unix(0, int64(at))
+	}
+	return read.Entry, read.Check()
+}
+
 // readLog keeps the attempts that were answered, since a request has at most one and only they have token counts.
 func (s *Study) readLog(from io.Reader) ([]sim.Request, error) {
 	kept, others := 0, map[string]bool{}
 	var lineErr error
 	requests, err := sim.ReadLines(from, func(line []byte) (sim.Request, bool, error) {
 		var entry requestlog.Entry
-		if lineErr = sim.DecodeLine(line, &entry); lineErr == nil {
-			lineErr = entry.Check()
-		}
+		entry, lineErr = decodeEntry(line)
 		if lineErr != nil || entry.Outcome != llm.Success.String() || entry.Endpoint == llm.CountTokens.String() {
 			return sim.Request{}, false, lineErr
 		}
