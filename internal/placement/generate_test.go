@@ -1,3 +1,5 @@
+//go:build components || placement
+
 package placement
 
 import (

@@ -24,14 +24,25 @@ type member struct {
 	unplaced, unspread int
 }
 
-// newModel needs the group lifted off the ledger.
-func newModel(l *ledger, group []*deployment) *model {
-	m := &model{}
+// newModel needs the group lifted off the ledger. Besides the pools that a deployment runs in or held, it gets the
+// cheapest that have room: at most pools on spot, and as many off it.
+func newModel(l *ledger, group []*deployment, held []booking, pools int) *model {
+	m, wasHeld := &model{}, map[*option]bool{}
+	for _, b := range held {
+		wasHeld[b.option] = true
+	}
 	for _, d := range group {
-		from := len(m.columns)
+		from, bySpot := len(m.columns), map[bool]int{}
 		for i := range d.options {
 			o := &d.options[i]
 			room := l.room(d, o, 0)
+			if room == 0 {
+				continue
+			}
+			spot := o.pool.Tier == Spot
+			if bySpot[spot]++; bySpot[spot] > pools && o.running == 0 && !wasHeld[o] {
+				continue
+			}
 			staying := min(room, o.running)
 			for _, most := range []int{staying, room - staying} {
 				if most > 0 {

@@ -37,9 +37,9 @@ const (
 	fewColumns = 64
 )
 
-// improve leaves the group placed as it was, unless it finds something strictly better. Each level that is
-// searched may take the given work.
-func (l *ledger) improve(group []*deployment, effort int, searched ...int) {
+// improve leaves the group placed as it was, unless it finds something strictly better. It searches
+// the given levels.
+func (l *ledger) improve(group []*deployment, most effort, searched ...int) {
 	s := &search{ledger: l, group: group, random: rand.New(rand.NewPCG(1, 2)), best: bookingsOf(group), bestScore: scoreOf(group)}
 	l.fill(group)
 	s.offer()
@@ -50,9 +50,9 @@ func (l *ledger) improve(group []*deployment, effort int, searched ...int) {
 		// Lower priorities have no say in how many of this one are placed.
 		concerned := slices.DeleteFunc(slices.Clone(group), func(d *deployment) bool { return d.level > s.level })
 		if s.model == nil || len(s.members) != len(concerned) {
-			s.model = newModel(l, concerned)
+			s.model = newModel(l, concerned, s.best, most.pools)
 		}
-		s.started, s.deadline = s.work, s.work+effort
+		s.started, s.deadline = s.work, s.work+most.work
 		s.improveLevel()
 	}
 	l.rebook(s.best)

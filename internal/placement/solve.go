@@ -5,14 +5,15 @@ import (
 	"slices"
 )
 
-const (
-	// groupSize is the most deployments that are searched together. More are taken a group at a time, which
-	// keeps the time linear in their number.
-	groupSize = 24
-	// wholeEffort is the work for each level when one group is the whole problem, and partEffort when it is not.
-	wholeEffort = 30_000_000
-	partEffort  = 1_000_000
-)
+// groupSize is the most deployments that are searched together. More are taken a group at a time, which
+// keeps the time linear in their number.
+const groupSize = 24
+
+// effort bounds a search: its work at each level, and the pools, on spot and off it, that it tries for each deployment.
+type effort struct{ work, pools int }
+
+// wholeEffort is for a group that is the whole problem, and partEffort for one of many.
+var wholeEffort, partEffort = effort{30_000_000, unlimited}, effort{600_000, 24}
 
 // Solve places as many replicas as it can, by priority; then spreads them; then minimises their cost. What can't
 // be placed is in the plan's Shortfalls. An error means that Check refused the answer, which must not be acted on.
