@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"strconv"
 	"testing"
 	"time"
 
@@ -33,8 +34,8 @@ func pageExpenseOf(page tab, act func()) expense {
 func TestScaleDashboard(t *testing.T) {
 	rows := newScaleRows(t, "100 and 1,000 backends")
 	for _, backends := range []int{100, 1000} {
-		g := startWideGateway(t, backends)
-		t.Run("", func(t *testing.T) {
+		t.Run(strconv.Itoa(backends), func(t *testing.T) {
+			g := startWideGateway(t, backends)
 			page := openTab(t, "http://"+g.Admin, "")
 			page.await("#lanes", "others")
 			if _, err := chromedp.Call(page.ctx, performance.Enable, performance.EnableParams{}); err != nil {
