@@ -15,7 +15,7 @@ func commandsIn(t *testing.T, start string) (*commandDriver, *shard) {
 	folder := t.TempDir()
 	driver := &commandDriver{term: "t", run: programs{folder, make(chan struct{}, 1)}.run}
 	commands := &config.CommandDriver{Start: []string{"/bin/sh", "-c", start}, Folder: folder}
-	return driver, &shard{site: site{Pool: "p", Region: "r", Accelerator: "H100", Driver: config.Driver{Command: commands}}, Deployment: "d", GPUs: 8}
+	return driver, &shard{Pool: "p", Region: "r", Accelerator: "H100", Driver: config.Driver{Command: commands}, Deployment: "d", GPUs: 8}
 }
 
 func TestWhatAStartCommandPrints(t *testing.T) {
@@ -30,7 +30,7 @@ func TestWhatAStartCommandPrints(t *testing.T) {
 		`head -c 3000000 /dev/zero; echo; echo a.test:2`:               "a.test:2",
 	} {
 		driver, s := commandsIn(t, start)
-		got, err := driver.start(t.Context(), s, replica{Replica: Replica{Name: `$(exit 1); "x"`}, Term: "t"})
+		got, err := driver.start(t.Context(), s, replica{Name: `$(exit 1); "x"`, Term: "t"})
 		if err == nil && got != want || err != nil && !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %q and error %v, want %s", start, got, err, want)
 		}

@@ -143,7 +143,7 @@ func TestAnUnreachableDriverKeepsTheReplicasThatAnswer(t *testing.T) {
 }
 
 func TestWhatLeavesTheConfigIsStopped(t *testing.T) {
-	simulate(t, pools(commands, "va virginia 2 1", "ia iowa 2 2")+oss(2, "spread: 1"), tally{"oss@va": 2}, func(t *testing.T, w *world, n *node) {
+	simulate(t, pools(commands, "va virginia 2 1", "ia iowa 2 2")+oss(2, "spread: 1"), tally{"oss@va": 2}, func(_ *testing.T, w *world, n *node) {
 		n.crash()
 		w.edit(pools(commands, "ia iowa 2 2") + oss(2, "spread: 1"))
 		n = w.start(n.folder)
