@@ -84,6 +84,9 @@ func (h *Hub) Explain(ctx context.Context, asked url.Values, home string) (Expla
 			return Explained{l.Extproc, *a.Explanation}, nil
 		}
 	}
+	if len(links) > 0 {
+		return Explained{}, admin.Refuse(http.StatusServiceUnavailable, "extproc %s gave no answer within %s; it may be overloaded", links[0].Name, patience)
+	}
 	if region != "" {
 		return Explained{}, admin.Refuse(http.StatusServiceUnavailable, "no extproc of the region %q answers this xds; status lists them", region)
 	}

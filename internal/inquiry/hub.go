@@ -11,7 +11,7 @@ import (
 )
 
 // patience is how long an extproc has to answer.
-const patience = 3 * time.Second
+const patience = 6 * time.Second
 
 // Hub is xds's end of the links. Its zero value has none.
 type Hub struct {
