@@ -18,16 +18,17 @@ import (
 const (
 	indexBoard = store.SpendBoard + ":days"
 	dayMember  = "v1"
-	// archiveTimeout bounds one round. The next carries on where it stopped.
-	archiveTimeout = 2 * time.Second
+	// A round starts on no further day after archiveRound. The next carries on where it stopped.
+	archiveRound = 2 * time.Second
+	// archiveTimeout leaves time to finish a large day, which would otherwise be begun again in every round.
+	archiveTimeout = 10 * time.Second
 )
 
 func dayBoard(day Hour) string { return store.SpendBoard + ":" + day.date() }
 
-// archive leaves any failure to the next round.
+// archive leaves any failure to the next round. It does not take working, so that no report waits for it.
 func (k *Keeper) archive(ctx context.Context) {
-	k.working.Lock()
-	defer k.working.Unlock()
+	began := time.Now()
 	ctx, cancel := context.WithTimeout(ctx, archiveTimeout)
 	defer cancel()
 	index, err := k.Store.Exchange(ctx, k.Fleet(), indexBoard, "", nil)
@@ -55,7 +56,7 @@ func (k *Keeper) archive(ctx context.Context) {
 		} else if _, digest := k.closedHoursOf(day); digest != string(index[day.date()]) {
 			err = k.archiveDay(ctx, day)
 		}
-		if err != nil {
+		if err != nil || time.Since(began) > archiveRound {
 			return
 		}
 	}

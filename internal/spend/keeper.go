@@ -44,7 +44,7 @@ type Keeper struct {
 	// restated signals that extprocs need a new statement.
 	restated chan struct{}
 
-	// working lets one round of I/O through at a time, and guards the fields up to mu, before which it is taken.
+	// working lets one trade or checkpoint through at a time, and guards the fields up to mu, before which it is taken.
 	working sync.Mutex
 	board   board
 	// saved is this keeper's word to the writers, as of its last checkpoint.
