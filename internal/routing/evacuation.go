@@ -43,15 +43,16 @@ func (e *evacuation) follow(drain *Drain) {
 func (e *evacuation) drained() bool { return e.drainID != 0 && e.moved >= 1 }
 
 func (r *Router) evacuate(elapsed time.Duration, now time.Time) {
+	var c census
 	for _, state := range r.byIndex {
 		state.ageOutlook(elapsed)
 		e, drain := &state.evacuation, state.target.Backend.Drain
 		switch {
 		case drain != nil:
-			e.moved = min(e.moved+r.receiversPace(state, now)*drain.Rate*elapsed.Minutes(), 1)
-		case r.isDegraded(state, now):
+			e.moved = min(e.moved+r.receiversPace(state, &c, now)*drain.Rate*elapsed.Minutes(), 1)
+		case r.isDegraded(state, &c, now):
 			// It keeps a little, or nobody would see it get better.
-			e.moved = min(e.moved+r.receiversPace(state, now)*DefaultEvacuationRate*elapsed.Minutes(), 1-recoveryShare)
+			e.moved = min(e.moved+r.receiversPace(state, &c, now)*DefaultEvacuationRate*elapsed.Minutes(), 1-recoveryShare)
 		case e.moved > 0:
 			kept := max(1-e.moved, recoveryShare) * math.Exp2(float64(elapsed)/float64(recoveryDoubling))
 			e.moved = max(1-kept, 0)
@@ -63,35 +64,62 @@ func (s *targetState) missesSLO(now time.Time) bool {
 	return s.estimateOr(missRate, 0, now) > mostMissed
 }
 
-func (r *Router) isDegraded(state *targetState, now time.Time) bool {
+// census is how one model's targets stand at one moment. It spares a pass over them all a further pass for each.
+type census struct {
+	model       *Model
+	anyHoldsSLO bool
+	receiving
+}
+
+// receiving counts the working targets, those of them that cope with what they have, and those of these that hold the SLO.
+type receiving struct{ working, coping, holding int }
+
+func (s *targetState) receiving(now time.Time) (count receiving) {
+	if s.target.Backend.Drain != nil || !s.target.inService() || s.isDown(now) {
+		return count
+	}
+	count.working = 1
+	full := s.isWantedBy(Low) || s.peersWanting > 0 || s.backlog(now) > 0 || s.capacity.strained(now)
+	if s.success(now) < soundSuccess || full || s.suspect {
+		return count
+	}
+	if count.coping = 1; !s.missesSLO(now) {
+		count.holding = 1
+	}
+	return count
+}
+
+func (r *Router) takeCensus(c *census, model *Model, now time.Time) {
+	if c.model == model {
+		return
+	}
+	*c = census{model: model}
+	for _, target := range model.Targets {
+		state := r.byIndex[target.Index]
+		one := state.receiving(now)
+		c.working, c.coping, c.holding = c.working+one.working, c.coping+one.coping, c.holding+one.holding
+		c.anyHoldsSLO = c.anyHoldsSLO || !state.missesSLO(now)
+	}
+}
+
+func (r *Router) isDegraded(state *targetState, c *census, now time.Time) bool {
 	if state.success(now) < soundSuccess {
 		return true
 	}
 	if !state.missesSLO(now) {
 		return false
 	}
-	for _, other := range state.target.Model.Targets {
-		if !r.byIndex[other.Index].missesSLO(now) {
-			return true
-		}
-	}
-	return false
+	r.takeCensus(c, state.target.Model, now)
+	return c.anyHoldsSLO
 }
 
-// receiversPace is the share of the model's other working targets that are coping with what they have.
-func (r *Router) receiversPace(source *targetState, now time.Time) float64 {
-	receivers, coping := 0, 0
-	for _, target := range source.target.Model.Targets {
-		state := r.byIndex[target.Index]
-		if state == source || target.Backend.Drain != nil || !target.inService() || state.isDown(now) {
-			continue
-		}
-		receivers++
-		worse := state.success(now) < soundSuccess || state.missesSLO(now) && !source.missesSLO(now)
-		full := state.isWantedBy(Low) || state.peersWanting > 0 || state.backlog(now) > 0 || state.capacity.strained(now)
-		if !worse && !full && !state.suspect {
-			coping++
-		}
+// receiversPace is the share of the model's other working targets that are coping, and are no worse than source.
+func (r *Router) receiversPace(source *targetState, c *census, now time.Time) float64 {
+	r.takeCensus(c, source.target.Model, now)
+	own := source.receiving(now)
+	able := c.holding - own.holding
+	if source.missesSLO(now) {
+		able = c.coping - own.coping
 	}
-	return float64(coping) / float64(max(receivers, 1))
+	return float64(able) / float64(max(c.working-own.working, 1))
 }

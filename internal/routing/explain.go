@@ -149,7 +149,7 @@ func (r *Router) describeCandidate(req *Request, target *Target, t *rehearsed, e
 func (r *Router) handicap(req *Request, target *Target, considered bool, e *Explanation, now time.Time) string {
 	state := r.stateOf(target)
 	var status TargetStatus
-	r.describe(&status, state, now)
+	r.describe(&status, state, new(census), now)
 	switch wait, certain := r.waitForRoom(req, target, state, now); {
 	case wait > 0 && certain:
 		return fmt.Sprintf("rate limited for another %s", wait.Round(100*time.Millisecond))

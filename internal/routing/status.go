@@ -55,6 +55,7 @@ func (r *Router) Status() []TargetStatus {
 
 func (r *Router) status(now time.Time) []TargetStatus {
 	statuses := make([]TargetStatus, len(r.byIndex))
+	var c census
 	for i, state := range r.byIndex {
 		status := &statuses[i]
 		*status = TargetStatus{
@@ -65,7 +66,7 @@ func (r *Router) status(now time.Time) []TargetStatus {
 		if limit := state.limit(state.target, now); !math.IsInf(limit, 1) {
 			status.Limit = int(limit)
 		}
-		r.describe(status, state, now)
+		r.describe(status, state, &c, now)
 	}
 	return statuses
 }
@@ -77,7 +78,7 @@ func (r *Router) Queued() int {
 	return r.queued()
 }
 
-func (r *Router) describe(status *TargetStatus, state *targetState, now time.Time) {
+func (r *Router) describe(status *TargetStatus, state *targetState, c *census, now time.Time) {
 	whole, backend := &state.pauses[wholeTarget], state.target.Backend
 	switch {
 	case backend.isEmptyShard() && !backend.Disabled:
@@ -97,7 +98,7 @@ func (r *Router) describe(status *TargetStatus, state *targetState, now time.Tim
 		status.Condition, status.Reason, status.Remaining = Paused, whole.cause.String(), whole.until.Sub(now)
 	default:
 		status.Share = state.share(now)
-		status.Condition, status.Reason = r.describeServing(state, now)
+		status.Condition, status.Reason = r.describeServing(state, c, now)
 		for endpoint := range llm.NumEndpoints {
 			if state.pauses[endpoint].active(now) {
 				status.Reason = cmp.Or(status.Reason, endpoint.Path()+" is not found")
@@ -106,14 +107,14 @@ func (r *Router) describe(status *TargetStatus, state *targetState, now time.Tim
 	}
 }
 
-func (r *Router) describeServing(state *targetState, now time.Time) (Condition, string) {
+func (r *Router) describeServing(state *targetState, c *census, now time.Time) (Condition, string) {
 	condition := Draining
 	switch {
 	case state.breaker.onTrial() && state.breaker.share(now) < 1:
 		// It would otherwise flap between trials. One that no request needs is not called dead for ever.
 		return Dead, "requests fail"
 	case state.target.Backend.Drain != nil:
-	case r.isDegraded(state, now):
+	case r.isDegraded(state, c, now):
 		condition = Degraded
 	case state.failingReplicas > 0:
 		return Degraded, state.describeReplicas()
@@ -123,7 +124,7 @@ func (r *Router) describeServing(state *targetState, now time.Time) (Condition, 
 		return Healthy, ""
 	}
 	switch {
-	case r.receiversPace(state, now) == 0:
+	case r.receiversPace(state, c, now) == 0:
 		return condition, "no other backend can take more"
 	case condition == Draining:
 		return condition, ""
