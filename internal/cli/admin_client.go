@@ -31,8 +31,7 @@ func adminCommand(cmd *cobra.Command, run func(adminCall) error) *cobra.Command 
 	asJSON := cmd.Flags().Bool("json", false, "print the answer as JSON")
 	cmd.MarkFlagsMutuallyExclusive("config", "admin")
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
-		call := adminCall{cmd: cmd, args: args, asJSON: *asJSON}
-		call.Token = strings.TrimSpace(os.Getenv(gateway.AdminTokenVariable))
+		call := adminCall{cmd: cmd, args: args, asJSON: *asJSON, Token: strings.TrimSpace(os.Getenv(gateway.AdminTokenVariable))}
 		if cmd.Flags().Changed("admin") {
 			err = call.aimAt(*address)
 		} else {
