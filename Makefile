@@ -5,6 +5,10 @@
 GO_TEST := go test -count=1
 # Given no package, go test prints the tables as they come, and without the clutter of -v.
 MEASURE := scripts/with-servers go test -C internal/bench
+# Starts a command with TRADEWIND_DATA made absolute. The argument says what the directory must hold.
+WITH_DATA = @test -d "$$TRADEWIND_DATA" || { \
+	echo "Set TRADEWIND_DATA to the directory that holds $(1): make $@ TRADEWIND_DATA=DIR" >&2; exit 1; }; \
+	TRADEWIND_DATA="$$(CDPATH= cd -- "$$TRADEWIND_DATA" && pwd)"
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-15s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -24,9 +28,9 @@ test: ## Run the tests on real Envoy and Redis, fetching whichever is missing
 test-oldest: ## Run the end-to-end tests on the oldest supported Envoy
 	scripts/with-servers --oldest-envoy $(GO_TEST) ./internal/e2e/...
 
-test-components: ## Test against real Kubernetes, gdnsd, promtool and Chromium, fetching whichever is missing
-	scripts/with-tools kubernetes gdnsd promtool chromium -- scripts/with-servers \
-		$(GO_TEST) -tags components -run Component ./internal/e2e ./internal/fleet
+test-components: ## Test against real Kubernetes, gdnsd, promtool, Chromium and HiGHS, fetching whichever is missing
+	scripts/with-tools kubernetes gdnsd promtool chromium highs -- scripts/with-servers \
+		$(GO_TEST) -tags components -run Component ./internal/e2e ./internal/fleet ./internal/placement
 
 test-release: ## Install from a release archive and from a git URL, and run the demo
 	scripts/with-servers $(GO_TEST) -tags release -timeout 30m -run Release ./internal/e2e
@@ -35,9 +39,7 @@ test-long: ## Run the tests that take up to 40 minutes
 	scripts/with-servers $(GO_TEST) -tags long -timeout 40m -run Long ./internal/e2e
 
 test-cassettes: ## Replay the recorded provider replies under TRADEWIND_DATA
-	@test -d "$$TRADEWIND_DATA" || { \
-		echo "Set TRADEWIND_DATA to the directory that holds cassettes/: make $@ TRADEWIND_DATA=DIR" >&2; exit 1; }
-	TRADEWIND_DATA="$$(CDPATH= cd -- "$$TRADEWIND_DATA" && pwd)" \
+	$(call WITH_DATA,cassettes/) \
 		scripts/with-servers $(GO_TEST) -tags cassettes -run Cassettes ./internal/e2e
 
 test-llama: ## Route to a real llama.cpp server that runs the model in TRADEWIND_GGUF
@@ -48,10 +50,15 @@ test-compose: ## Run docker-compose.yaml on your Docker engine (STAND_INS=1: on 
 		$(GO_TEST) -tags compose -timeout 30m -run ComposeStack ./internal/e2e
 
 savings: ## Simulate the default strategy against its rivals on the traces under TRADEWIND_DATA
-	@test -d "$$TRADEWIND_DATA" || { \
-		echo "Set TRADEWIND_DATA to the directory that holds the traces (see docs/savings.md): make $@ TRADEWIND_DATA=DIR" >&2; exit 1; }
-	TRADEWIND_DATA="$$(CDPATH= cd -- "$$TRADEWIND_DATA" && pwd)" \
+	$(call WITH_DATA,the traces (see docs/savings.md)) \
 		$(GO_TEST) -v -tags savings -timeout 30m -run Savings ./internal/rivals
+
+placement: ## Compare the planner with HiGHS, and replay the pre-emption traces under TRADEWIND_DATA
+	$(call WITH_DATA,the prices and traces (see docs/placement.md)) scripts/with-tools highs -- \
+		$(GO_TEST) -v -tags placement -timeout 60m -run Placement ./internal/placement ./internal/fleet
+
+scale: ## Time commands, reloads and the dashboard at a size and at ten times it
+	scripts/with-tools chromium -- scripts/with-servers $(GO_TEST) -v -tags scale -timeout 60m -run Scale ./internal/e2e
 
 replay: ## Check the simulator against real Envoy, extprocs and Redis, in about four minutes
 	scripts/with-servers $(GO_TEST) -tags replay -v -run '^TestReplay' ./internal/e2e
