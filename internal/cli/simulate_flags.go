@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"os"
@@ -60,7 +61,20 @@ func (f *studyFlags) study(cmd *cobra.Command, args []string) (*study.Study, err
 			}
 		}
 	}
-	return study.New(options)
+	// A long trace takes a while to read, and an interrupt must not wait for that.
+	var s *study.Study
+	read := make(chan error, 1)
+	go func() {
+		var err error
+		s, err = study.New(options)
+		read <- err
+	}()
+	select {
+	case err := <-read:
+		return s, err
+	case <-cmd.Context().Done():
+		return nil, context.Cause(cmd.Context())
+	}
 }
 
 type studyReport interface {
