@@ -71,12 +71,13 @@ func TestDNSReplacesOnlyItsOwnFiles(t *testing.T) {
 
 func TestDNSRefusals(t *testing.T) {
 	edited := func(from, to string) string { return strings.Replace(dnsConfig, from, to, 1) }
+	_, rest, _ := strings.Cut(dnsConfig, "backends")
 	for _, c := range []struct{ config, args, want string }{
 		{dnsConfig, "https://llm.example.com", "is not a domain name"},
 		{dnsConfig, "llm.example.com --nameserver ns.llm.example.com", "use a name outside it"},
 		{dnsConfig, "llm.example.com --nameserver 192.0.2.1", "is not a host name"},
 		{dnsConfig, "llm.example.com --out " + t.TempDir(), "add --nameserver"},
-		{dnsConfig[strings.Index(dnsConfig, "backends"):], "llm.example.com", "no region has a gateway address"},
+		{"backends" + rest, "llm.example.com", "no region has a gateway address"},
 		{edited("198.51.100.10", "203.0.113.10"), "llm.example.com", "regions.virginia.gateway.dns.addresses[0]: 203.0.113.10 is already listed for frankfurt"},
 		{edited("10.2.0.0", "10.1.2.3"), "llm.example.com", "10.1.0.0/16 is already listed for frankfurt"},
 		{edited("198.51.100.10", "'198.51.100.10:443'"), "llm.example.com", "an IP address with no port"},

@@ -3,12 +3,15 @@ package cli
 import (
 	"context"
 	"io"
+	"slices"
 	"strings"
 	"testing"
 )
 
 func TestDoctorSpendsOnlyAfterAYes(t *testing.T) {
-	for typed, want := range map[string]bool{"y\n": true, " YES \r\n": true, "\n": false, "": false, "n\n": false, "yesterday\n": false} {
+	yeses, noes := []string{"y\n", " YES \r\n"}, []string{"\n", "", "n\n", "yesterday\n"}
+	for _, typed := range slices.Concat(yeses, noes) {
+		want := slices.Contains(yeses, typed)
 		var question strings.Builder
 		if agreesToSpend(t.Context(), strings.NewReader(typed), &question, 3) != want || !strings.Contains(question.String(), "3 paid requests") {
 			t.Errorf("%q answered to %q should count as %t", typed, question.String(), want)

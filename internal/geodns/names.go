@@ -27,12 +27,12 @@ func named(o Options) (*Zone, error) {
 	}
 	zone := &Zone{Domain: domain, GeoIP: o.GeoIP}
 	for _, text := range o.Nameservers {
-		server, valid := parseDomain(text)
-		if !valid {
+		switch server, valid := parseDomain(text); {
+		case !valid:
 			return nil, fmt.Errorf("--nameserver: %q is not a host name such as ns1.example.com", text)
-		} else if strings.HasSuffix("."+server, "."+domain) {
+		case strings.HasSuffix("."+server, "."+domain):
 			return nil, fmt.Errorf("--nameserver: %s lies within %s, which holds only gateways; use a name outside it", server, domain)
-		} else if !slices.Contains(zone.Nameservers, server) {
+		case !slices.Contains(zone.Nameservers, server):
 			zone.Nameservers = append(zone.Nameservers, server)
 		}
 	}
