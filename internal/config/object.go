@@ -17,8 +17,7 @@ type field[T any] struct {
 
 // optional declares a field that is read with k and stored at place.
 func optional[T, V any](name, description string, k kind[V], place func(*T) *V) field[T] {
-	f := field[T]{name: name}
-	f.schema = k.schema
+	f := field[T]{name: name, schema: k.schema}
 	f.schema.Description = description
 	f.read = func(v *value, into *T) { k.read(v, place(into)) }
 	if k.preset != nil {

@@ -105,7 +105,7 @@ func (r draw) deployment(pools []Pool, replicas int) Deployment {
 		d.Scope = home.Scope
 	case r.chance(0.15):
 		d.Compliance = home.Compliance
-	case r.chance(0.15):
+	case r.chance(0.15): //nolint:gocritic // Each case is a draw of its own.
 		d.Regions = []string{home.Region, pick(r, pools...).Region, pick(r, pools...).Region, pick(r, pools...).Region}
 	}
 	if r.chance(0.15) {

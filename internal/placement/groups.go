@@ -54,7 +54,8 @@ func (l *ledger) makeRoom(peers, lower []*deployment) {
 		l.rebook(before)
 		return false
 	}
-	for gains(l.rescue) || gains(l.pack) {
+	for gained := true; gained; {
+		gained = gains(l.rescue) || gains(l.pack)
 	}
 	l.rebook(displaced)
 }
