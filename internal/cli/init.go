@@ -56,22 +56,25 @@ func createConfigFile(path, text string) error {
 
 func printNextSteps(out io.Writer, path, flag string, starter config.Starter) error {
 	found := "with a backend for " + strings.Join(starter.Variables, ", ") + "."
+	fetch := ""
 	if len(starter.Variables) == 0 {
-		found = "for a local Ollama, since no provider's key is in the environment.\n" +
-			"Edit it to add a provider, or fetch a model with: ollama pull " + starter.Model
+		found = "for a local Ollama, since no provider's key is in the environment. Edit it to add a provider."
+		fetch = "\n  ollama pull " + starter.Model
 	}
+	printWrapped(out, "", "Wrote "+path+" "+found)
 	headers := "-H 'content-type: application/json'"
 	if starter.Endpoint.Dialect() == llm.Anthropic {
-		headers += " -H 'anthropic-version: 2023-06-01'"
+		headers += " \\\n    -H 'anthropic-version: 2023-06-01'"
 	}
-	_, err := fmt.Fprintf(out, `Wrote %[1]s %[2]s
-
-Next:
-  tradewind check%[3]s
-  tradewind run%[3]s
-  curl http://127.0.0.1:8080%[4]s %[5]s \
-    -d '{"model": %[6]q, "max_tokens": 200, "messages": [{"role": "user", "content": "Hello"}]}'
-`, path, found, flag, starter.Endpoint.Path(), headers, starter.Model)
+	_, err := fmt.Fprintf(out, `
+Next:%[1]s
+  tradewind check%[2]s
+  tradewind run%[2]s
+  curl http://127.0.0.1:8080%[3]s \
+    %[4]s \
+    -d '{"model": %[5]q, "max_tokens": 200,
+         "messages": [{"role": "user", "content": "Hello"}]}'
+`, fetch, flag, starter.Endpoint.Path(), headers, starter.Model)
 	return err
 }
 

@@ -24,6 +24,11 @@ func TestInitWritesConfigThatPassesCheck(t *testing.T) {
 			if err != nil || !strings.Contains(out, test.wantAdvice) || !strings.Contains(out, "tradewind run -c 'my config.yaml'") {
 				t.Errorf("init said %q, %v", out, err)
 			}
+			for line := range strings.Lines(out) {
+				if len(line) > terminalWidth+len("\n") {
+					t.Errorf("too wide: %s", line)
+				}
+			}
 			if _, err := outputOfCommand(newCheckCommand(), "-c", "my config.yaml"); err != nil {
 				t.Error(err)
 			}
