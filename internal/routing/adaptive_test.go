@@ -111,7 +111,7 @@ func TestTargetThatAnotherRegionKeepsBusyIsStillTried(t *testing.T) {
 	w.reload(func(r *Record) { r.Backends["b"].Disabled = true })
 	w.run(10*time.Second, 5)
 	w.reload(func(r *Record) { r.Backends["b"].Disabled = false })
-	far := &TargetReport{Cluster: "b", SeatsReport: SeatsReport{InFlight: 50}, Outlook: OutlookReport{Running: 50}}
+	far := &TargetReport{Cluster: "b", InFlight: 50, Outlook: OutlookReport{Running: 50}}
 	sequence := uint64(0)
 	w.every(TickInterval, func() {
 		sequence++
@@ -133,7 +133,7 @@ func TestAdaptivePickAllocatesNothing(t *testing.T) {
 	w := newWorld(t, Adaptive, 1, abc, priced(1, 2, 3))
 	router, call, outcome, prompt := w.routers[0], new(Call), new(Outcome), make([]byte, 10_000)
 	allocations := testing.AllocsPerRun(100, func() {
-		*call = Call{Request: Request{ModelName: "m", Attempt: 1, PromptTokens: 2500, Affinity: PromptAffinity("t", prompt)}}
+		*call = Call{ModelName: "m", Attempt: 1, PromptTokens: 2500, Affinity: PromptAffinity("t", prompt)}
 		router.Start(call)
 		router.End(call, outcome)
 	})

@@ -192,7 +192,7 @@ func (call *Call) moveSeats(by int) {
 func (r *Router) Occupy(target *Target, tenant string) *Call {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	call := &Call{Request: Request{Tenant: tenant}}
+	call := &Call{Tenant: tenant}
 	r.seat(call, target, r.clock())
 	return call
 }

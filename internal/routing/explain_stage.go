@@ -32,7 +32,7 @@ func (r *Router) stageFor(req *Request, output float64) (stage *Router, reset fu
 		state.backend = copyQuota(state.backend)
 		// A pick reads the oldest call that awaits an answer, and links itself to the newest.
 		if oldest := state.awaiting.first; oldest != nil {
-			standIn := &Call{Request: Request{Stream: oldest.Stream}, Started: oldest.Started, bet: oldest.bet}
+			standIn := &Call{Stream: oldest.Stream, Started: oldest.Started, bet: oldest.bet}
 			state.awaiting.first, state.awaiting.last = standIn, standIn
 		}
 		stage.byIndex[target.Index] = restorable(&undo, state)

@@ -78,7 +78,7 @@ func TestClosedConnectionIsRepeatedOnlyOnce(t *testing.T) {
 	w.routers[0].AbsorbReadings(&Readings{Backends: map[string]BackendReading{"b": {Health: &HealthReading{Problem: "refused"}}}})
 	closed := Tried{Target: w.status("a").Target.ID, Class: llm.Broken, Repeatable: true}
 	for want, tried := range map[string][]Tried{"a": {closed}, "b": {closed, closed}} {
-		call := &Call{Request: Request{ModelName: "m", Attempt: len(tried) + 1, Tried: tried}}
+		call := &Call{ModelName: "m", Attempt: len(tried) + 1, Tried: tried}
 		if w.routers[0].Start(call); call.Target.BackendName != want {
 			t.Errorf("after %d closed connections, the pick was %s", len(tried), call.Target.BackendName)
 		}

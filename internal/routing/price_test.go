@@ -31,7 +31,7 @@ func testWholePriceCounts(t *testing.T, strategy Strategy) {
 	}
 	expectPick := func(what string, router *Router, prompt float64, want string) {
 		t.Helper()
-		call := &Call{Request: Request{ModelName: "m", Attempt: 1, PromptTokens: prompt}}
+		call := &Call{ModelName: "m", Attempt: 1, PromptTokens: prompt}
 		if router.Start(call); call.Target == nil || call.Target.BackendName != want {
 			t.Errorf("%s: want %s, got %+v", what, want, call)
 		}

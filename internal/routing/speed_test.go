@@ -31,7 +31,7 @@ func exchanger(strategy Strategy, targets int, shards, stream bool) (exchange fu
 	call, outcome, sessions := new(Call), new(Outcome), uint64(0)
 	exchange = func() *Call {
 		sessions++
-		*call = Call{Request: Request{Tenant: "acme", ModelName: "m", Stream: stream, PromptTokens: 250, Attempt: 1, Affinity: Affinity{sessions % 2 * sessions}}}
+		*call = Call{Tenant: "acme", ModelName: "m", Stream: stream, PromptTokens: 250, Attempt: 1, Affinity: Affinity{sessions % 2 * sessions}}
 		*outcome = Outcome{Usage: llm.Usage{Input: 250, Output: 100}}
 		router.Start(call)
 		if now = now.Add(10 * time.Millisecond); !stream {

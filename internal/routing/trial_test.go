@@ -8,7 +8,7 @@ import (
 )
 
 func startOnTrial(router *Router, onTrial bool) *Call {
-	call := &Call{Request: Request{ModelName: "m", Stream: true, Attempt: 1, OnTrial: onTrial}}
+	call := &Call{ModelName: "m", Stream: true, Attempt: 1, OnTrial: onTrial}
 	router.Start(call)
 	return call
 }

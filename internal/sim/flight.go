@@ -105,7 +105,7 @@ func (f *flight) fail(class llm.Class) {
 	switch {
 	case f.over:
 	case f.end(class):
-		next := &flight{run: f.run, Attempt: Attempt{Request: f.Request, Gateway: f.Gateway, Tried: append(f.Tried, f.Target)}}
+		next := &flight{run: f.run, Request: f.Request, Gateway: f.Gateway, Tried: append(f.Tried, f.Target)}
 		next.call.Tried = slices.Concat(f.call.Tried, []routing.Tried{{Target: f.run.fleet.Targets[f.Target].ID, Class: class}})
 		f.run.picker.start(next)
 	default:

@@ -142,7 +142,7 @@ func (r *run) scheduleArrivals(requests []Request, random *rand.Rand) {
 	arrived := 0
 	var arrive func()
 	arrive = func() {
-		r.picker.start(&flight{run: r, Attempt: Attempt{Request: &requests[arrived], Gateway: random.IntN(len(r.fleet.Gateways))}})
+		r.picker.start(&flight{run: r, Request: &requests[arrived], Gateway: random.IntN(len(r.fleet.Gateways))})
 		if arrived++; arrived < len(requests) {
 			r.after(requests[arrived].At-r.now, arrive)
 		}

@@ -122,7 +122,7 @@ func (f *fleet) skip(by time.Duration) {
 }
 
 func billOf(usd float64) *Bill {
-	return &Bill{Line: Line{Tenant: "t", Backend: "b", Model: "m"}, Price: routing.Price{Request: usd}}
+	return &Bill{Tenant: "t", Backend: "b", Model: "m", Price: routing.Price{Request: usd}}
 }
 
 var answered = &Ending{Status: 200, Usage: llm.Usage{Input: 1, Output: 1}}

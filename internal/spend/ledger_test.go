@@ -84,7 +84,7 @@ func TestFoldingNeverCountsTwice(t *testing.T) {
 
 func TestABillSurvivesItsTicket(t *testing.T) {
 	bill := Bill{
-		Line: Line{Tenant: "acme", Backend: "a", Model: "é model *"}, ID: math.MaxUint64, Endpoint: llm.Messages,
+		Tenant: "acme", Backend: "a", Model: "é model *", ID: math.MaxUint64, Endpoint: llm.Messages,
 		Price:    routing.Price{Input: 1, Cached: 0.1, CacheWrite: 3, Output: 4, Request: 5, Transfer: 6},
 		Expected: routing.Tokens{Input: 7, Output: 8, Bytes: 9}, RequestBytes: 10,
 	}
