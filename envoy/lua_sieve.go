@@ -23,9 +23,10 @@ func SieveLua() string {
 }
 
 func luaList(texts []string) string {
-	list := "{"
+	var list strings.Builder
+	list.WriteString("{")
 	for _, text := range texts {
-		list += fmt.Sprintf("%q,", text)
+		list.WriteString(fmt.Sprintf("%q,", text))
 	}
-	return list + "}"
+	return list.String() + "}"
 }

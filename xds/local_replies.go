@@ -34,7 +34,7 @@ type localError struct {
 }
 
 func reshape(when *accesslogv3.AccessLogFilter, status int, code, message string) localError {
-	return localError{when: when, Error: llm.Error{Status: status, Code: code, Message: message}}
+	return localError{when: when, Status: status, Code: code, Message: message}
 }
 
 func frontErrors() []*hcmv3.ResponseMapper {

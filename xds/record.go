@@ -45,7 +45,7 @@ func BuildRecord(cfg *config.Config, region string) *routing.Record {
 	}
 	for name, tenant := range cfg.Tenants {
 		record.Tenants[name] = &routing.Tenant{
-			Access: routing.Access{Scope: tenant.Scope, Compliance: tenant.Compliance, Models: tenant.Models}, AnyGateway: tenant.AnyGateway,
+			Scope: tenant.Scope, Compliance: tenant.Compliance, Models: tenant.Models, AnyGateway: tenant.AnyGateway,
 			Limits: tenant.Limits, Priority: tenant.Priority, Budget: tenant.Budget,
 		}
 	}

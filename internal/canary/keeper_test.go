@@ -63,7 +63,7 @@ func (x *xdsReplica) edit(from, to string) {
 
 func (x *xdsReplica) start(strategy string) {
 	x.t.Helper()
-	_, err := x.Start(x.t.Context(), StartOrder{Model: "m", Strategy: strategy, Plan: Plan{Steps: []float64{25, 50}}})
+	_, err := x.Start(x.t.Context(), StartOrder{Model: "m", Strategy: strategy, Steps: []float64{25, 50}})
 	x.must(err)
 }
 

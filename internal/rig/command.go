@@ -2,6 +2,7 @@ package rig
 
 import (
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
@@ -13,7 +14,7 @@ func (g *Gateway) ConfigFile() string { return filepath.Join(g.Folder, "tradewin
 func (g *Gateway) StartCLI(args ...string) *Process {
 	g.t.Helper()
 	if !strings.Contains(strings.Join(args, " "), "--admin") {
-		args = append(args[:len(args):len(args)], "-c", g.ConfigFile())
+		args = append(slices.Clip(args), "-c", g.ConfigFile())
 	}
 	return Command(g.t, nil, args...)
 }

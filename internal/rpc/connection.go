@@ -183,7 +183,7 @@ func (c *connection) openStream(frame *http2.MetaHeadersFrame) {
 }
 
 func (c *connection) admit(frame *http2.MetaHeadersFrame) *Stream {
-	s := &Stream{connection: c, id: frame.StreamID, assembly: assembly{largest: math.MaxInt32}}
+	s := &Stream{connection: c, id: frame.StreamID, largest: math.MaxInt32}
 	method, known := c.server.Methods[frame.PseudoValue("path")]
 	var authorization string
 	for _, field := range frame.Fields {
