@@ -26,7 +26,7 @@ func luaList(texts []string) string {
 	var list strings.Builder
 	list.WriteString("{")
 	for _, text := range texts {
-		list.WriteString(fmt.Sprintf("%q,", text))
+		fmt.Fprintf(&list, "%q,", text)
 	}
 	return list.String() + "}"
 }
