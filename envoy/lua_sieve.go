@@ -16,8 +16,8 @@ func SieveLua() string {
 	var table strings.Builder
 	for number, orders := range llm.AllSieveOrders() {
 		// Go and Lua quote these ASCII texts alike.
-		fmt.Fprintf(&table, "[%d] = { keep = %q, note = %q, finish = %s, hide = %s, unfinished = %q },\n",
-			number, orders.Keep, orders.Note, luaList(orders.Finish), luaList(orders.Hide), orders.Unfinished)
+		fmt.Fprintf(&table, "[%d] = { keep = %q, note = %q, finish = %s, hints = %s, hide = %s, unfinished = %q },\n",
+			number, orders.Keep, orders.Note, luaList(orders.Finish), luaList(orders.Hints), luaList(orders.Hide), orders.Unfinished)
 	}
 	return strings.Replace(sieveLua, "--[[orders]]", table.String(), 1)
 }

@@ -43,9 +43,10 @@ local function scan(sieve, text, to)
     notes[#notes + 1], sieve.changed = text:sub(first, first + NOTE - 1), true
     first = find_valued(text, note, first + 1, to)
   end
-  local finish = sieve.orders.finish
+  local finish, hints, hinted = sieve.orders.finish, sieve.orders.hints, nil
   for i = 1, #finish do
-    first = find_valued(text, finish[i], 1, to)
+    if hints[i] ~= hints[i - 1] then hinted = text:find(hints[i], 1, true) end
+    first = hinted and find_valued(text, finish[i], 1, to)
     if first then sieve.endings[i], sieve.changed = piece_at(text, first), true end
   end
   return last_usage

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"tradewind/internal/rig"
@@ -89,12 +90,16 @@ func startPeer(t *testing.T, binary string, backend *rig.Backend) side {
 	rig.WriteFile(t, config, peerConfig)
 	extproc := exec.CommandContext(t.Context(), fromRoot(binary),
 		"-configPath", config, "-extProcAddr", service, "-adminPort", fmt.Sprint(netip.MustParseAddrPort(admin).Port()), "-logLevel", "error")
-	extproc.Env, extproc.Stderr = append(os.Environ(), oneCore, "DISABLE_PPROF=true"), os.Stderr
+	var output rig.Output
+	extproc.Env, extproc.Stderr = append(os.Environ(), oneCore, "DISABLE_PPROF=true"), &output
 	if err := extproc.Start(); err != nil {
 		t.Fatalf("-peer: %v", err)
 	}
 	t.Cleanup(func() { _ = extproc.Wait() }) // The test's context has killed it by then.
 	rig.Eventually(t, peerName+" is healthy", func() bool { return rig.Fetch("http://"+admin+"/health") != "" })
+	if strings.Contains(output.String(), "fallback to encoding/json") {
+		t.Fatal("-peer: this build lacks its fast JSON parser, which would flatter ours; see docs/benchmarks.md")
+	}
 
 	var sockets []any
 	for _, address := range []string{envoyAdmin, listen, service, backend.Address} {

@@ -5,6 +5,7 @@ import (
 	"iter"
 	"net/http"
 	"slices"
+	"strings"
 
 	"github.com/tidwall/gjson"
 )
@@ -17,6 +18,8 @@ type SieveOrders struct {
 	Keep, Note string
 	// Finish marks an end, good or bad. Hide marks a usage line that is to be dropped.
 	Finish, Hide []string
+	// Hints has a part of each of Finish, which may be empty. Markers that share one are ruled out by one search.
+	Hints []string
 	// Unfinished is appended to a stream that had no end.
 	Unfinished string
 }
@@ -37,6 +40,9 @@ func AllSieveOrders() iter.Seq2[int, SieveOrders] {
 			orders := SieveOrders{
 				Keep: usageMarker, Finish: slices.Concat(endings[endpoint].finished, endings[endpoint].failed), Unfinished: cut.Event(endpoint),
 			}
+			for _, marker := range orders.Finish {
+				orders.Hints = append(orders.Hints, hintIn(marker))
+			}
 			if endpoint == Responses {
 				orders.Note = encryptedKey + ":"
 			}
@@ -47,6 +53,16 @@ func AllSieveOrders() iter.Seq2[int, SieveOrders] {
 			}
 		}
 	}
+}
+
+// hintIn prefers a rare first letter, at each of which a search has to stop.
+func hintIn(marker string) string {
+	for _, hint := range []string{"[DONE]", `rror"`} {
+		if strings.Contains(marker, hint) {
+			return hint
+		}
+	}
+	return ""
 }
 
 type ending struct{ finished, failed []string }
