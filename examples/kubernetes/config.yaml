@@ -31,6 +31,8 @@ data:
         set_node_on_first_message_only: true
         grpc_services:
         - envoy_grpc: {cluster_name: tradewind_xds, retry_policy: {retry_back_off: {base_interval: 0.1s, max_interval: 0.5s}}}
+    deferred_stat_options: {enable_deferred_creation_stats: true}
+    cluster_manager: {enable_deferred_cluster_creation: true}
     overload_manager:
       refresh_interval: 0.05s
       resource_monitors:
