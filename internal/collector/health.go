@@ -33,7 +33,7 @@ func (p *healthProber) probe(ctx context.Context) time.Duration {
 	}
 
 	problem := ""
-	if r.status == 0 || r.status >= http.StatusInternalServerError {
+	if r.isDown() {
 		problem = r.describe()
 		p.failures++
 		if p.failures < failuresToBeDown {
@@ -49,7 +49,12 @@ func (p *healthProber) probe(ctx context.Context) time.Duration {
 		p.failures = 0
 	}
 	p.readings.setHealth(p.name, problem, p.timing.readingLifetime)
+	return p.interval()
+}
 
+func (r result) isDown() bool { return r.status == 0 || r.status >= http.StatusInternalServerError }
+
+func (p *healthProber) interval() time.Duration {
 	if p.client.backend.URL.Scheme == "https" {
 		return jittered(p.timing.tlsHealth)
 	}

@@ -126,7 +126,7 @@ func (c *collector) start(ctx context.Context, key jobKey, spec jobSpec, network
 			id: key.subject, spec: spec, history: c.histories[key.subject],
 		}
 	}
-	p = fitToShard(p, client)
+	p = fitToReplicas(p, client)
 
 	ctx, cancel := context.WithCancel(ctx)
 	j := &job{spec: spec, cancel: cancel, done: make(chan struct{})}

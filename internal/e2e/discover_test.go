@@ -67,4 +67,7 @@ models: {m: {targets: [{backend: own, max_concurrency: 8}]}}`, port)})
 	if counts := spread(60); counts[2] != 60 {
 		t.Errorf("with two replicas down, the replicas saw %v", counts)
 	}
+	rig.Eventually(t, "the picker and status know what Envoy has ejected", func() bool {
+		return g.Metric("tradewind_target_limit") == 8 && strings.Contains(rig.Fetch("http://"+g.Admin+"/v1/status"), "2 of 3 replicas fail their probes")
+	})
 }

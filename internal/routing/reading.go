@@ -22,7 +22,7 @@ type HealthReading struct {
 	Age time.Duration `json:"age"`
 	// Problem says why the backend is down; it is empty when the backend is up.
 	Problem string `json:"problem,omitempty"`
-	// Failing counts the replicas of a shard that are down.
+	// Failing counts the replicas that are down.
 	Failing int `json:"failing,omitempty"`
 }
 

@@ -3,8 +3,9 @@ package collector
 import (
 	"cmp"
 	"context"
+	"maps"
 	"net"
-	"net/http"
+	"slices"
 	"sync"
 	"time"
 )
@@ -39,22 +40,29 @@ func (c *client) reachAnyReplica() {
 	}
 }
 
-// shardProber checks the health of each replica. Envoy does not say which ones it has ejected, so this is how
-// the picker and the operator learn that a shard is short of some.
-type shardProber struct {
+// replicaProber checks the health of each replica of a shard or of a discovered backend. Envoy does not say which
+// ones it has ejected, so this is how the picker and the operator learn that a backend is short of some.
+type replicaProber struct {
 	*healthProber
-	// failures counts each replica's in a row.
-	failures []int
-	failing  int
+	// inARow counts the failures at each address.
+	inARow  map[string]int
+	failing int
 }
 
-func (p *shardProber) probe(ctx context.Context) time.Duration {
-	backend := p.client.backend
-	results := make([]result, len(p.failures))
+func (p *replicaProber) probe(ctx context.Context) time.Duration {
+	lookup, cancel := context.WithTimeout(ctx, p.timing.healthTimeout)
+	defer cancel()
+	replicas, _ := p.client.replicas(lookup)
+	if len(replicas) == 0 {
+		return p.healthProber.probe(ctx) // It says what is wrong with the name.
+	}
+	addresses := slices.Sorted(maps.Keys(replicas))
+	results := make([]result, len(addresses))
 	var probes sync.WaitGroup
-	for i, replica := range backend.Shard.Replicas {
+	for i, address := range addresses {
 		probes.Go(func() {
-			at := &client{backend: backend.AtReplica(replica), transport: p.client.transport}
+			at := replicas[address]
+			defer at.close()
 			p.healthSlots.do(ctx, p.timing.healthTimeout, func(ctx context.Context) {
 				results[i] = at.send(ctx, at.apiURL("/models"), at.headers(), nil, maxModelList)
 			})
@@ -64,16 +72,18 @@ func (p *shardProber) probe(ctx context.Context) time.Duration {
 		return 0
 	}
 
-	wait, failing, problem := jittered(p.timing.plainHealth), 0, ""
-	for i, r := range results {
-		if r.status != 0 && r.status < http.StatusInternalServerError {
-			p.failures[i] = 0
-		} else if p.failures[i]++; p.failures[i] < failuresToBeDown {
+	wait, failing, problem, inARow := p.interval(), 0, "", map[string]int{}
+	for i, address := range addresses {
+		if !results[i].isDown() {
+			continue
+		}
+		if inARow[address] = p.inARow[address] + 1; inARow[address] < failuresToBeDown {
 			wait = p.timing.healthRetry
 		} else {
-			failing, problem = failing+1, cmp.Or(problem, r.describe())
+			failing, problem = failing+1, cmp.Or(problem, results[i].describe())
 		}
 	}
+	p.inARow = inARow
 	if failing > p.failing {
 		p.log.Warn("replicas are down", "down", failing, "of", len(results), "problem", problem)
 	} else if failing < p.failing {
@@ -87,13 +97,15 @@ func (p *shardProber) probe(ctx context.Context) time.Duration {
 	return wait
 }
 
-// fitToShard leaves the prober of any other backend as it is.
-func fitToShard(p prober, c *client) prober {
-	if shard := c.backend.Shard; shard != nil {
-		switch p := p.(type) {
-		case *healthProber:
-			return &shardProber{healthProber: p, failures: make([]int, len(shard.Replicas))}
-		case *inferenceProber:
+// fitToReplicas leaves the prober of a backend with one host as it is.
+func fitToReplicas(p prober, c *client) prober {
+	switch p := p.(type) {
+	case *healthProber:
+		if c.backend.Shard != nil || c.backend.Discover {
+			return &replicaProber{healthProber: p}
+		}
+	case *inferenceProber:
+		if c.backend.Shard != nil {
 			c.reachAnyReplica()
 		}
 	}
