@@ -172,6 +172,25 @@ func TestHungTargetIsFoundByItsAgeingCalls(t *testing.T) {
 	}
 }
 
+// Relapses have earned b a long wait, which must not keep requests on a target that has since hung.
+func TestAMendedTargetIsTriedEarlyWhenTheRestHang(t *testing.T) {
+	for _, strategy := range []Strategy{Ordered, Adaptive} {
+		w := newWorld(t, strategy, 2, []string{"b", "a"}, nil)
+		w.servers["b"].fails = llm.Broken
+		w.run(70*time.Second, 20, Request{}, Request{Stream: true})
+		for _, router := range w.routers {
+			breaker := &router.byIndex[0].breaker
+			breaker.relapses, breaker.reopens = 8, w.now.Add(longestOpen)
+		}
+		w.servers["b"].fails, w.servers["a"].hangs = llm.Success, true
+		seen := w.servers["a"].seen
+		w.expectShare(w.run(30*time.Second, 20, Request{}, Request{Stream: true}), "", 0, 0)
+		if held := w.servers["a"].seen - seen; held > 60 {
+			t.Errorf("%s sent the hung target %d requests", strategy, held)
+		}
+	}
+}
+
 func TestLongThoughtIsNotAHang(t *testing.T) {
 	w := newWorld(t, Ordered, 1, ab, nil)
 	w.run(10*time.Second, 20, Request{})

@@ -61,6 +61,7 @@ func (r *Router) decide(call *Call, now time.Time) bool {
 	s, untried := r.options(&call.Request, now)
 	switch {
 	case s.best < down || s.best == down && !s.roomSoon:
+		r.preferMended(call, &s)
 		call.among, call.rank = len(r.candidates), s.best
 		r.dispatch(call, s.model, untried, now)
 	case s.roomSoon && mayWait:
@@ -72,6 +73,15 @@ func (r *Router) decide(call *Call, now time.Time) bool {
 		}
 	}
 	return true
+}
+
+// preferMended tries a broken target ahead of its time when every better one has fallen silent. A long wait, earned
+// by relapses, would otherwise leave all requests hanging beside a target that works.
+func (r *Router) preferMended(call *Call, s *survey) {
+	if s.best == doubtful && s.mended != nil && call.Attempt == 1 && call.Record.Attempts > 1 &&
+		!slices.ContainsFunc(r.candidates, func(c candidate) bool { return !c.state.suspect }) {
+		s.best, r.candidates = down, append(r.candidates[:0], candidate{target: s.mended, state: r.stateOf(s.mended)})
+	}
 }
 
 // options surveys the model's targets, or its fallback's when all of those are down. Busy is not down.

@@ -46,6 +46,8 @@ type survey struct {
 	wait time.Duration
 	// roomSoon says that one of those seems to work, and may have room within the request's patience.
 	roomSoon bool
+	// mended is a broken target that may have recovered before its wait is over.
+	mended *Target
 }
 
 // survey changes nothing that a later pick depends on, unless claim makes it mark the seats that the request
@@ -61,6 +63,7 @@ func (r *Router) survey(req *Request, model *Model, claim bool, now time.Time) s
 			continue
 		}
 		s.untried++
+		untouched := standing == ready
 		standing = max(standing, state.health(req.Endpoint, now))
 		if standing == excluded || req.Attempt > 1 && r.retryBudget < 1 && state.isGamble(now) {
 			continue
@@ -76,6 +79,9 @@ func (r *Router) survey(req *Request, model *Model, claim bool, now time.Time) s
 				}
 			}
 			continue
+		}
+		if standing == down && untouched && state.mayBeMended(req.Endpoint, now) {
+			s.mended = target
 		}
 		if target.Context > 0 && req.PromptTokens > float64(target.Context) {
 			standing = max(standing, doubtful) // The size is only an estimate, so it rules nothing out.
@@ -130,6 +136,13 @@ func (s *targetState) health(endpoint llm.Endpoint, now time.Time) rank {
 		return doubtful
 	}
 	return ready
+}
+
+// mayBeMended is true of a target that only its breaker keeps down, and that has been left alone for a moment.
+func (s *targetState) mayBeMended(endpoint llm.Endpoint, now time.Time) bool {
+	return s.breaker.onTrial() && s.taken() == 0 && !s.failsProbes(now) &&
+		min(now.Sub(s.lastFailure), now.Sub(s.breaker.opened)) >= firstOpenWait &&
+		!s.pauses[wholeTarget].active(now) && !s.pauses[endpoint].active(now)
 }
 
 // isGamble is true of a target that has just failed and has not answered since.
